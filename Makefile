@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(INSTALLED)
+	test -f demo/campaign.yaml || $(BIN)/darkforest init demo --preset smoke
+	$(BIN)/darkforest -C demo run
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# mypy and import-linter need the four source folders under their installed names.
+build/typing/darkforest:
+	mkdir -p $@
+	for name in cli configs pipeline slurm_templates; do ln -s ../../../$$name $@/$$name; done
+
+lint: $(INSTALLED) | build/typing/darkforest
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p darkforest
+	PYTHONPATH=build/typing $(BIN)/lint-imports

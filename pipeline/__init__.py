@@ -1,0 +1,1 @@
+"""The science and the machinery behind the command line."""

@@ -1,0 +1,1 @@
+"""Configuration, paths, the plan and the stages of a campaign."""

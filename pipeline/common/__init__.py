@@ -1,0 +1,1 @@
+"""Errors, safe writes, provenance and the table reader."""

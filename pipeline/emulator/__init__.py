@@ -1,0 +1,1 @@
+"""Training tables, Gaussian-process recipes and prediction."""

@@ -1,0 +1,1 @@
+"""Mock spectra, flux power and the thermal state of the gas."""

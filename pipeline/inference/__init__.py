@@ -1,0 +1,1 @@
+"""Data, likelihood, priors, sampling, acquisition and convergence."""

@@ -1,0 +1,1 @@
+"""Background, linear power, dark matter models, ionization and heating."""

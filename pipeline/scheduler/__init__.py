@@ -1,0 +1,1 @@
+"""Local processes and Slurm behind one interface."""

@@ -1,0 +1,1 @@
+"""Simulation folders: their inputs, their two engines and their snapshots."""

@@ -1,0 +1,1 @@
+"""Batch scripts that a site can override."""

@@ -1,0 +1,47 @@
+import pytest
+
+from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.common.tables import read_table
+
+
+def table(tmp_path, text):
+    path = tmp_path / "table.txt"
+    path.write_bytes(text.encode())
+    return read_table(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k,P\n0.1,20\n0.2,1e1\n",
+        "k P\n0.1   20\n 0.2 10\n",
+        "# k P\n0.1 20\n# a remark\n0.2 10  # another\n",
+        "k\tP\t\n0.1\t20\t\n\n0.2\t10\t\n",
+        "\ufeffK;p\r\n0.1;20\r\n0.2;10\r\n;\r\n",
+        "| k | P |\n| 0.1 | 20 |\n| 0.2 | 10 |\n",
+        '"k","P"\n"0.1","20"\n"0.2","1.0D+01"\n',
+        "Table 6\nFlux power of 12 quasars\n\nk, P\n0.1, 20\n0.2, 10\nNote. From 51 sections.\n",
+        "Table 6\nk P\n0.1 20\n0.2 10\n",
+        "P,name,k\n20,first,0.1\n10,second,0.2\n",
+    ],
+)
+def test_layouts_give_the_same_columns(tmp_path, text):
+    read = table(tmp_path, text)
+    assert read.column("k") == [0.1, 0.2]
+    assert read.column("P") == [20, 10]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("k,P\n0.1,20\n0.2\n0.3,5\n", "line 3 has 1 cells"),
+        ("k,P\n0.1,20\n0.2,nan\n", "line 3, column 2: 'nan'"),
+        ("k;P\n0,1;20,5\n0,2;10,5\n", "decimals with a point"),
+        ("k,Q\n0.1,20\n", "no column named 'P'"),
+        ("P,P\n0.1,20\n", "more than one column"),
+        ("only words\n", "no rows of numbers"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        table(tmp_path, text).column("P")

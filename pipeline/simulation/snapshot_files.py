@@ -1,0 +1,150 @@
+"""The two layouts of a snapshot on disk, each read as stored: bigfile and Gadget-style HDF5."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.errors import InputError
+
+KINDS = 6
+
+
+def damaged(path: Path, fault: str) -> InputError:
+    return InputError(
+        f"The snapshot {path} is truncated or damaged: {fault}. "
+        "Restore it, or delete it and run the simulation again."
+    )
+
+
+class BigFiles:
+    """A folder with a header and one folder of binary files per block, as MP-Gadget writes."""
+
+    def __init__(self, path: Path) -> None:
+        import bigfile
+
+        self.path = path
+        try:
+            self._file = bigfile.File(str(path))
+            stored = self._file["Header"].attrs
+            self.attributes: dict[str, Any] = {name: stored[name] for name in stored}
+        except bigfile.Error:
+            raise damaged(path, "its Header cannot be read") from None
+
+    def peculiar_velocity_factor(self, a: float) -> float:
+        return 1.0 if np.any(self.attributes.get("UsePeculiarVelocity", 0)) else 1 / a
+
+    def blocks(self, kind: int) -> list[str]:
+        return sorted(block.name for block in self.path.glob(f"{kind}/*/"))
+
+    def length(self, kind: int, block: str) -> int:
+        """The rows of a block, once its files are seen to have the sizes that it declares."""
+        folder = self.path / str(kind) / block
+        try:
+            index = (folder / "header").read_text(encoding="ascii")
+            fields = dict(re.findall(r"^(\w+): *(\S+)", index, re.MULTILINE))
+            row_bytes = np.dtype(fields["DTYPE"]).itemsize * int(fields["NMEMB"])
+            names = [f"{number:06X}" for number in range(int(fields["NFILE"]))]
+            rows = {name: int(fields[name]) for name in names}
+        except (OSError, KeyError, TypeError, ValueError):
+            raise damaged(self.path, f"{kind}/{block}/header cannot be read") from None
+        for name, count in rows.items():
+            size = (folder / name).stat().st_size if (folder / name).exists() else 0
+            if size < count * row_bytes:
+                fault = f"{kind}/{block}/{name} has {size} of {count * row_bytes} bytes"
+                raise damaged(self.path, fault)
+        return sum(rows.values())
+
+    def read(self, kind: int, block: str, start: int, stop: int) -> NDArray[Any]:
+        with self._file[f"{kind}/{block}"] as column:
+            return np.asarray(column.read(start, stop - start))
+
+
+class HdfFiles:
+    """One HDF5 file, or several named STEM.0.hdf5, STEM.1.hdf5 and so on."""
+
+    #: Gadget's names for the blocks that MP-Gadget calls otherwise.
+    _NAMES = (
+        ("Position", "Coordinates"),
+        ("Velocity", "Velocities"),
+        ("Mass", "Masses"),
+        ("ID", "ParticleIDs"),
+        ("NeutralHydrogenFraction", "NeutralHydrogenAbundance"),
+    )
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        given = self._open(path)
+        if "Header" not in given:
+            raise InputError(f"{path} has no Header group, so it is not a Gadget snapshot.")
+        self.attributes: dict[str, Any] = {}
+        for group in ("Units", "Parameters", "Header"):
+            self.attributes.update(given[group].attrs if group in given else {})
+        self._files = [given]
+        pieces = int(np.ravel(self.attributes.get("NumFilesPerSnapshot", 1))[0])
+        if pieces > 1:
+            stem = re.sub(r"\.\d+$", "", path.stem)
+            names = [f"{stem}.{number}{path.suffix}" for number in range(pieces)]
+            self._files = [self._open(path.with_name(name)) for name in names]
+        if "NumPart_Total" in self.attributes:
+            low = np.asarray(self.attributes["NumPart_Total"], np.int64)
+            high = np.asarray(self.attributes.get("NumPart_Total_HighWord", 0), np.int64)
+            self.attributes["TotNumPart"] = low | high << 32
+
+    def _open(self, path: Path) -> Any:
+        import h5py
+
+        if not path.exists():
+            raise damaged(self.path, f"its piece {path.name} is missing")
+        try:
+            return h5py.File(path, "r", locking=False)
+        except OSError:
+            raise damaged(self.path, f"{path.name} does not open as HDF5") from None
+
+    def peculiar_velocity_factor(self, a: float) -> float:
+        return 1.0 if np.any(self.attributes.get("UsePeculiarVelocity", 0)) else float(np.sqrt(a))
+
+    def blocks(self, kind: int) -> list[str]:
+        ours = {gadget: own for own, gadget in self._NAMES}
+        groups = [file.get(f"PartType{kind}", {}) for file in self._files]
+        return sorted({ours.get(name, name) for group in groups for name in group})
+
+    def _datasets(self, kind: int, block: str) -> list[Any]:
+        gadget = dict(self._NAMES).get(block, block)
+        groups = [file.get(f"PartType{kind}", {}) for file in self._files]
+        found = (group.get(gadget if gadget in group else block) for group in groups)
+        return [dataset for dataset in found if dataset is not None]
+
+    def length(self, kind: int, block: str) -> int:
+        return sum(len(dataset) for dataset in self._datasets(kind, block))
+
+    def read(self, kind: int, block: str, start: int, stop: int) -> NDArray[Any]:
+        parts = []
+        for dataset in self._datasets(kind, block):
+            try:
+                parts.append(dataset[max(start, 0) : max(stop, 0)])
+            except OSError:
+                raise damaged(self.path, f"{dataset.name} cannot be read") from None
+            start, stop = start - len(dataset), stop - len(dataset)
+        return np.concatenate(parts)
+
+
+def open_files(path: Path) -> BigFiles | HdfFiles:
+    """Open a bigfile folder, an HDF5 file, or the folder or common stem of several."""
+    if (path / "Header").is_dir():
+        return BigFiles(path)
+    if path.is_file():
+        return HdfFiles(path)
+    for suffix in ("hdf5", "h5"):
+        named = [path.with_name(f"{path.name}{end}.{suffix}") for end in ("", ".0") if path.name]
+        inside = [*path.glob(f"*.0.{suffix}")] or [*path.glob(f"*.{suffix}")]
+        found = [file for file in named if file.is_file()] or inside
+        if len(found) == 1:
+            return HdfFiles(found[0])
+    problem = "is not a snapshot" if path.exists() else "does not exist"
+    raise InputError(
+        f"{path} {problem}. Name a bigfile folder with a Header, such as output/PART_002, "
+        "or an HDF5 file."
+    )

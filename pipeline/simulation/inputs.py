@@ -1,0 +1,145 @@
+"""The five files from which either engine runs a simulation."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.files import write_text
+from ..physics.background import OMEGA_M_H2, Cosmology
+from ..physics.linear import START_REDSHIFT, LinearTheory
+from ..physics.reionization import reionization_table
+from ..physics.transfer import transfer_function
+from ..physics.treecool import UVTable
+from .paramfile import GADGET, GENIC, params_text
+from .settings import SimulationSettings
+
+POWER = "linear_power.txt"
+TRANSFER = "linear_transfer.txt"
+TREECOOL = "TREECOOL"
+OUTPUT = "output"
+
+# Enough for MP-GenIC's spline to follow the sharpest cut-off in the paper's ranges.
+_ROWS_PER_DECADE = 100
+# MP-GenIC always integrates sigma_8, which takes it to 8 h/Mpc.
+_LEAST_K_MAX_PER_MPC = 10.0
+
+
+def k_max_per_mpc(settings: SimulationSettings, *, least_omega_m: float) -> float:
+    """How far linear theory must reach: to the corner of MP-GenIC's mesh, at the largest h."""
+    asked = {name.casefold(): value for name, value in settings.genic.items()}.get("nmesh", 0)
+    mesh = max(2 * settings.particles, int(asked))
+    corner = math.sqrt(3) * math.pi * mesh / settings.box_mpc_h
+    return max(math.ceil(corner * math.sqrt(OMEGA_M_H2 / least_omega_m)), _LEAST_K_MAX_PER_MPC)
+
+
+def write_inputs(
+    folder: Path,
+    parameters: Mapping[str, float],
+    settings: SimulationSettings,
+    *,
+    linear: LinearTheory,
+    background: UVTable,
+) -> None:
+    """Write a simulation folder for the ten input `parameters`."""
+    cosmology = Cosmology.from_omega_m(parameters["omega_m"])
+    uv = reionization_table(
+        background, cosmology, z_rei=parameters["z_rei"], heat_k=parameters["T_rei"]
+    )
+    k = linear.k_per_mpc / cosmology.h
+    files = {
+        POWER: _rows_text(_suppressed_power(linear, cosmology, parameters)),
+        TRANSFER: _rows_text(np.column_stack([k, linear.species])),
+        TREECOOL: uv.text(),
+        GENIC: params_text(_overridden(_genic(cosmology, settings), settings.genic)),
+        GADGET: params_text(_overridden(_gadget(cosmology, parameters, settings), settings.gadget)),
+    }
+    for name, text in files.items():
+        write_text(folder / name, text)
+
+
+def _suppressed_power(
+    linear: LinearTheory, cosmology: Cosmology, parameters: Mapping[str, float]
+) -> Floats:
+    first, last = linear.k_per_mpc[[0, -1]] / cosmology.h
+    k = np.geomspace(first, last, round(_ROWS_PER_DECADE * math.log10(last / first)))
+    cdm = linear.matter_power(k, h=cosmology.h, n_s=parameters["n_s"], a_s=parameters["A_s"])
+    transfer = transfer_function(k, parameters["alpha"], parameters["beta"], parameters["gamma"])
+    return np.column_stack([k, cdm * transfer**2])
+
+
+def _rows_text(rows: Floats) -> str:
+    return "".join(" ".join(f"{value:.8e}" for value in row) + "\n" for row in rows)
+
+
+def _overridden(ours: Mapping[str, object], extra: Mapping[str, object]) -> dict[str, object]:
+    replaced = {name.casefold() for name in extra}
+    kept = {name: value for name, value in ours.items() if name.casefold() not in replaced}
+    return kept | {name: int(v) if isinstance(v, bool) else v for name, v in extra.items()}
+
+
+def _universe(cosmology: Cosmology) -> dict[str, object]:
+    return {
+        "OutputDir": OUTPUT,
+        "Omega0": f"{cosmology.omega_m:.10g}",
+        "OmegaLambda": f"{1 - cosmology.omega_m:.10g}",
+        "OmegaBaryon": f"{cosmology.omega_b:.10g}",
+        "HubbleParam": f"{cosmology.h:.10g}",
+        "RadiationOn": 1,
+    }
+
+
+def _genic(cosmology: Cosmology, settings: SimulationSettings) -> dict[str, object]:
+    return _universe(cosmology) | {
+        "FileBase": "IC",
+        "Ngrid": settings.particles,
+        "BoxSize": f"{1000 * settings.box_mpc_h:.10g}",
+        "Redshift": f"{START_REDSHIFT:g}",
+        "Seed": settings.seed,
+        "ProduceGas": 1,
+        "MakeGlassGas": 0,
+        "UnitaryAmplitude": 1,
+        "DifferentTransferFunctions": 1,
+        "FileWithInputSpectrum": POWER,
+        "FileWithTransferFunction": TRANSFER,
+        "SavePrePos": 0,
+    }
+
+
+def _gadget(
+    cosmology: Cosmology, parameters: Mapping[str, float], settings: SimulationSettings
+) -> dict[str, object]:
+    times = [f"{1 / (1 + z):.12g}" for z in settings.redshifts]
+    return _universe(cosmology) | {
+        "InitCondFile": f"{OUTPUT}/IC",
+        "OutputList": ",".join(times),
+        "TimeMax": times[-1],
+        "TimeLimitCPU": 10**8,
+        "Nmesh": 2 * settings.particles,
+        "HydroOn": 1,
+        "DensityKernelType": "cubic",
+        "DensityIndependentSphOn": 0,
+        "InitGasTemp": 270,
+        "MinGasTemp": 100,
+        "CoolingOn": 1,
+        "TreeCoolFile": TREECOOL,
+        "SelfShieldingOn": int(settings.self_shielding),
+        # Despite their names, these scale the heating of all three species.
+        "HeliumHeatOn": 1,
+        "HeliumHeatAmp": repr(float(parameters["heat_amplitude"])),
+        "HeliumHeatExp": repr(float(parameters["heat_slope"])),
+        "HeliumHeatThresh": 10,
+        "StarformationOn": 1,
+        "StarformationCriterion": "density",
+        "QuickLymanAlphaProbability": 1,
+        "CritOverDensity": 1000,
+        "WindOn": 0,
+        "WindModel": "nowind",
+        "BlackHoleOn": 0,
+        "MetalReturnOn": 0,
+        "MassiveNuLinRespOn": 0,
+        "SnapshotWithFOF": 0,
+        "OutputPotential": 0,
+    }

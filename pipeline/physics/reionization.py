@@ -30,6 +30,8 @@ DURATION = 1.07
 HEII_END = 3.0
 HEII_HEAT_K = 1.5e4
 
+# The columns of a UV table that belong to each reionization.
+_FIRST, _SECOND = np.array([0, 1, 3, 4]), np.array([2, 5])
 _SHARPNESS = 50
 _SMALLEST_RATE = 1e-18
 # Eight redshifts before the midpoint, Q is 2e-4 and the rates are far below the smallest.
@@ -43,21 +45,21 @@ def reionization_table(
     """The rates for an ionized fraction of 1/2 at `z_rei` and a total heat input of `heat_k`."""
     z_end = z_rei - DURATION
     at_join = background.at(z_end)
-    if not at_join[[0, 1, 3, 4]].all():
+    if not at_join[_FIRST].all():
         raise InputError(
             f"With z_rei = {z_rei:g} reionization ends at z = {z_end:.2f}, where the UV table has "
             "no rates. Lower z_rei, or name a table that reaches that redshift."
         )
-    z = np.arange(round((z_rei + _LEAD) / _ROW_SPACING)) * _ROW_SPACING
+    z: Floats = np.arange(round((z_rei + _LEAD) / _ROW_SPACING), dtype=float) * _ROW_SPACING
     z = np.sort(np.append(z[abs(z - z_end) > _ROW_SPACING / 10], z_end))
     rates = background.at(z)
 
     early = z > z_end
     first = _hydrogen_rates(z[early], cosmology, z_rei, heat_k)
-    rates[np.ix_(early, [0, 1, 3, 4])] = np.minimum(first, at_join[[0, 1, 3, 4]])
+    rates[np.ix_(early, _FIRST)] = np.minimum(first, at_join[_FIRST])
     early = z > HEII_END
     second = _heii_rates(z[early], cosmology)
-    rates[np.ix_(early, [2, 5])] = np.minimum(second, background.at(HEII_END)[[2, 5]])
+    rates[np.ix_(early, _SECOND)] = np.minimum(second, background.at(HEII_END)[_SECOND])
 
     rates[:, :2][rates[:, :2] < _SMALLEST_RATE] = 0
     rates[:, 3:][rates[:, :3] == 0] = 0

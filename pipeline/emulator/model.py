@@ -1,0 +1,116 @@
+"""A trained emulator: prediction, saving and loading, with NumPy and h5py alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.errors import InputError
+from ..common.provenance import FORMAT_VERSION
+from .coverage import Coverage
+from .process import GaussianProcess
+from .storage import read_record, reading, write_attributes, write_record
+from .table import REDSHIFT_TOLERANCE
+
+
+class Prediction(NamedTuple):
+    """The flux power and its standard error, both [point, k] in the table's units."""
+
+    p1d: Floats
+    sigma: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class RedshiftEmulator:
+    """The emulator at one redshift. Points are arrays [n, P], in the order of `param_names`."""
+
+    z: float
+    k: Floats
+    coverage: Coverage
+    origin: Floats
+    projection: Floats
+    reference: Floats
+    process: GaussianProcess
+
+    @property
+    def param_names(self) -> tuple[str, ...]:
+        return self.coverage.param_names
+
+    def predict(self, points: Floats, *, extrapolate: bool = False) -> Prediction:
+        """The flux power. A point that is not covered is an error unless `extrapolate` is set."""
+        points = self._as_points(points)
+        if not extrapolate:
+            self._require_covered(points)
+        mean, variance = self.process.predict((points - self.origin) @ self.projection)
+        return Prediction((1 + mean) * self.reference, np.sqrt(variance)[:, None] * self.reference)
+
+    def error_correlation(self, k: Floats) -> Floats:
+        """The correlation matrix of the errors at wavenumbers within the emulator's range."""
+        return np.eye(len(k))
+
+    def with_pending(self, points: Floats) -> "RedshiftEmulator":
+        """The same mean, with the errors that would remain if `points` were training rows."""
+        inputs = (self._as_points(points) - self.origin) @ self.projection
+        return replace(self, process=self.process.with_pending(inputs))
+
+    def _as_points(self, points: Floats) -> Floats:
+        points = np.asarray(points, dtype=float)
+        if points.ndim != 2 or points.shape[1] != len(self.param_names):
+            raise InputError(
+                f"The points have shape {points.shape}. Give one row per point, with the columns "
+                f"{', '.join(self.param_names)}."
+            )
+        return points
+
+    def _require_covered(self, points: Floats) -> None:
+        refused = np.flatnonzero(~self.coverage.covers(points))
+        if len(refused):
+            raise InputError(
+                f"Point {refused[0] + 1} is not covered at z = {self.z:g}: "
+                f"{self.coverage.reason(points[refused[0]])}. "
+                "Add simulations there, or set extrapolate=True."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Emulator:
+    """One independent emulator for each redshift of a training table."""
+
+    recipe: str
+    k_units: str
+    p1d_units: str
+    redshifts: tuple[RedshiftEmulator, ...]
+
+    @property
+    def param_names(self) -> tuple[str, ...]:
+        return self.redshifts[0].param_names
+
+    @property
+    def z(self) -> Floats:
+        return np.array([each.z for each in self.redshifts])
+
+    @property
+    def k(self) -> Floats:
+        return self.redshifts[0].k
+
+    def at(self, z: float) -> RedshiftEmulator:
+        """The emulator at one of the trained redshifts; there is none between them."""
+        nearest = min(self.redshifts, key=lambda each: abs(each.z - z))
+        if not abs(nearest.z - z) <= REDSHIFT_TOLERANCE:
+            known = ", ".join(f"{each:g}" for each in self.z)
+            raise InputError(f"The emulator has no redshift {z:g}. Choose one of {known}.")
+        return nearest
+
+    def save(self, path: Path, attributes: Mapping[str, Any] | None = None) -> None:
+        with h5py.File(path, "w") as file:
+            write_attributes(file, {"format_version": FORMAT_VERSION, **(attributes or {})})
+            write_record(file, "emulator", self)
+
+
+def load_emulator(path: Path | str) -> Emulator:
+    with reading(Path(path), "an emulator") as file:
+        return read_record(file["emulator"], Emulator)

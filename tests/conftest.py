@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from .slurm_cluster import slurm  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -1,0 +1,1 @@
+"""Measured and mock flux power spectra, with their cuts and nuisance terms."""

@@ -17,7 +17,9 @@ def sort_into_cells(positions: Floats, box: float, cells: int) -> tuple[Ints, In
     start = np.zeros(cells**dimensions + 1, np.int64)
     for point in range(count):
         for axis in range(dimensions):
-            along = int(np.floor(positions[point, axis] * (cells / box))) % cells
+            along = int(np.floor(positions[point, axis] * (cells / box)))
+            if not 0 <= along < cells:
+                along %= cells
             cell_of[point] = cell_of[point] * cells + along
         start[cell_of[point] + 1] += 1
     for cell in range(1, len(start)):

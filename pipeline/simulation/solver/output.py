@@ -1,0 +1,95 @@
+"""Snapshots in MP-Gadget's layout."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import bigfile
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import Ints
+from ...common.files import replacing
+from ...physics.constants import CMB_TEMPERATURE_K
+from ..snapshot import DARK_MATTER, GAS, UNIT_LENGTH_CM, UNIT_MASS_G, UNIT_VELOCITY_CM_S
+from ..snapshot_files import KINDS
+from .model import Model
+from .particles import STAR, State
+from .thermal import Thermal, ionization
+from .version import CODE_VERSION
+
+Blocks = dict[str, NDArray[Any]]
+
+_CUBIC_KERNEL = 1
+
+
+def header(model: Model, state: State) -> dict[str, Any]:
+    cosmology, particles, a = model.cosmology, state.particles, state.a
+    counts, masses = np.zeros(KINDS, np.uint64), np.zeros(KINDS)
+    counts[GAS], counts[DARK_MATTER] = len(state.gas.energy), model.side**3
+    masses[DARK_MATTER] = particles.mass[-1]
+    masses[[GAS, STAR]] = particles.mass[0] if model.gas else 0
+    return {
+        "BoxSize": model.box,
+        "CMBTemperature": CMB_TEMPERATURE_K,
+        "CodeVersion": CODE_VERSION,
+        "DensityKernel": np.int32(_CUBIC_KERNEL),
+        "HubbleParam": cosmology.h,
+        "MassTable": masses,
+        "Omega0": cosmology.omega_m,
+        "OmegaBaryon": cosmology.omega_b,
+        "OmegaLambda": 1 - cosmology.omega_m,
+        **dict.fromkeys(["OmegaFld", "OmegaK", "OmegaUR", "WA_Fld"], 0.0),
+        "W0_Fld": -1.0,
+        "RSDFactor": 1 / (a * model.hubble(a)),
+        "Time": a,
+        "TimeIC": model.a_start,
+        "TotNumPart": np.bincount(particles.kind, minlength=KINDS).astype(np.uint64),
+        "TotNumPartInit": counts,
+        "UnitLength_in_cm": UNIT_LENGTH_CM,
+        "UnitMass_in_g": UNIT_MASS_G,
+        "UnitVelocity_in_cm_per_s": UNIT_VELOCITY_CM_S,
+        "UsePeculiarVelocity": np.int32(1),
+        "class_radiation_convention": np.int32(0),
+    }
+
+
+def particle_blocks(
+    state: State, thermal: Thermal | None, members: Ints, groups: NDArray[np.uint32] | None = None
+) -> Blocks:
+    """The blocks of some particles, with their `GroupID` if there are groups."""
+    particles, gas = state.particles, state.gas
+    blocks: Blocks = {}
+    for kind in (GAS, DARK_MATTER, STAR) if thermal else (DARK_MATTER,):
+        which = members[particles.kind[members] == kind]
+        singles = {"Velocity": particles.momentum[which] / state.a, "Mass": particles.mass[which]}
+        if kind == GAS and thermal:
+            electrons, neutral = ionization(thermal, gas, which, state.a)
+            singles |= {
+                "Density": gas.density[which],
+                "SmoothingLength": gas.support[which],
+                "InternalEnergy": gas.energy[which] / state.a**2,
+                "ElectronAbundance": electrons,
+                "NeutralHydrogenFraction": neutral,
+                "StarFormationRate": np.zeros(len(which)),
+                "Metallicity": np.zeros(len(which)),
+            }
+        elif kind == STAR:
+            singles["StarFormationTime"] = gas.a_converted[which]
+        own: Blocks = {name: values.astype(np.float32) for name, values in singles.items()}
+        own |= {"Position": particles.position[which], "ID": particles.id[which]}
+        if groups is not None:
+            own["GroupID"] = groups[which]
+        blocks |= {f"{kind}/{name}": values for name, values in own.items()}
+    return blocks
+
+
+def write_bigfile(path: Path, attributes: Mapping[str, Any], blocks: Blocks) -> None:
+    with replacing(path) as temporary, bigfile.File(str(temporary), create=True) as file:
+        with file.create("Header") as block:
+            for name, value in attributes.items():
+                block.attrs[name] = value
+        for name, values in blocks.items():
+            dtype = np.dtype((values.dtype, values.shape[1:]))
+            with file.create(name, dtype, len(values), Nfile=1) as block:
+                block.write(0, values)

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -27,7 +27,7 @@ ClusterName=testbed
 SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={ports[0]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-MessageTimeout=5
+MessageTimeout={timeout_s}
 SlurmUser={user}
 SlurmdUser={user}
 AuthType=auth/munge
@@ -70,16 +70,14 @@ def free_ports(count):
 class Cluster:
     """Up inside a `with` block. `folder` needs a short path, since it holds sockets."""
 
-    def __init__(self, folder, *, cpus=8, extra_config=""):
+    def __init__(self, folder, *, cpus=8, message_timeout_s=5, extra_config=""):
         self.folder = folder
         self.config = folder / "slurm.conf"
         self.variables = {"SLURM_CONF": str(self.config), "PATH": PATH}
         self.daemons = {}
         folder.mkdir(parents=True, exist_ok=True)
-        self.config.write_text(
-            CONFIG.format(folder=folder, user=getpass.getuser(), ports=free_ports(3), cpus=cpus)
-            + extra_config
-        )
+        values = {"folder": folder, "user": getpass.getuser(), "ports": free_ports(3), "cpus": cpus}
+        self.config.write_text(CONFIG.format(**values, timeout_s=message_timeout_s) + extra_config)
 
     def __enter__(self):
         with ExitStack() as undo:
@@ -116,8 +114,8 @@ class Cluster:
     def stop_controller(self):
         self._stop("slurmctld")
 
-    def start_controller(self):
-        self._start("slurmctld", "slurmctld", "-D")
+    def start_controller(self, *, forget_jobs=False):
+        self._start("slurmctld", "slurmctld", "-Dc" if forget_jobs else "-D")
         self._await(lambda: "UP" in self.run("scontrol", "ping"))
 
     def _start_munge(self):
@@ -166,17 +164,24 @@ class Cluster:
             time.sleep(0.1)
 
 
-@pytest.fixture(scope="session")
-def slurm():
+@contextmanager
+def cluster_in_use(**options):
+    """A new cluster, to which Slurm's commands go until the block ends."""
     if missing := missing_programs():
         pytest.skip(f"Slurm is not installed: no {', '.join(missing)}")
     with (
         tempfile.TemporaryDirectory(prefix="slurm-") as folder,
-        Cluster(Path(folder)) as cluster,
+        Cluster(Path(folder), **options) as cluster,
         pytest.MonkeyPatch.context() as patch,
     ):
         for name, value in cluster.variables.items():
             patch.setenv(name, value)
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    with cluster_in_use() as cluster:
         yield cluster
 
 

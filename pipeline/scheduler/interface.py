@@ -13,7 +13,9 @@ from ..common.errors import DarkforestError
 if TYPE_CHECKING:
     from .settings import Resources
 
+SCRIPT = "job.sh"
 JOB_ID = "DARKFOREST_JOB_ID"
+CORE_BUDGET = "DARKFOREST_CORES"
 DEADLINE = "DARKFOREST_DEADLINE"
 THREAD_VARIABLES = tuple(
     f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")

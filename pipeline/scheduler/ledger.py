@@ -7,7 +7,6 @@ from ..common.files import read_json, write_json
 from .interface import Cause, SchedulerDown
 from .processes import host_of, is_alive, is_here, session_is_alive
 
-SCRIPT = "job.sh"
 _LEDGER = "local.json"
 _LINE = ".local-queue"
 

@@ -14,17 +14,25 @@ from contextlib import suppress
 from ..common.cores import available_cores
 from ..common.files import write_text
 from . import runner
-from .interface import DEADLINE, JOB_ID, THREAD_VARIABLES, Entry, Fate, Job, SubmitRefused
-from .ledger import SCRIPT, Ledger, join_line, live_ledger, read_ledger
+from .interface import (
+    CORE_BUDGET,
+    DEADLINE,
+    JOB_ID,
+    SCRIPT,
+    THREAD_VARIABLES,
+    Entry,
+    Fate,
+    Job,
+    SubmitRefused,
+)
+from .ledger import Ledger, join_line, live_ledger, read_ledger
 from .processes import age_s, end_sessions, is_alive, is_here, pid_of, process_id, session_is_alive
 from .settings import Resources, SchedulerSettings
-
-_BUDGET = "DARKFOREST_CORES"
 
 
 def core_budget() -> int:
     """The cores that local jobs share, even when asked from inside one of them."""
-    return int(os.environ.get(_BUDGET) or available_cores())
+    return int(os.environ.get(CORE_BUDGET) or available_cores())
 
 
 class LocalScheduler:
@@ -42,6 +50,7 @@ class LocalScheduler:
             *(f"module load {module}" for module in self.settings.modules),
             *self.settings.setup,
             *(f"export {name}={job.resources.threads}" for name in THREAD_VARIABLES),
+            "# shellcheck disable=SC2016  # A dollar sign in a path is text.",
             f'exec {shlex.join(job.command)} "$item"',
         ]
         return "\n".join(lines) + "\n"
@@ -64,7 +73,7 @@ class LocalScheduler:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", runner.__name__],
                 cwd=folder,
-                env={**inherited, _BUDGET: str(core_budget())},
+                env={**inherited, CORE_BUDGET: str(core_budget())},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

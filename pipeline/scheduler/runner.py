@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .interface import JOB_ID, Cause, SchedulerDown
-from .ledger import SCRIPT, Ledger, live_ledger, read_ledger
+from .interface import JOB_ID, SCRIPT, Cause, SchedulerDown
+from .ledger import Ledger, live_ledger, read_ledger
 from .processes import end_sessions, process_id
 
 _POLL_S = 0.02

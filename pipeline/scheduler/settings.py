@@ -21,7 +21,7 @@ def _matching(pattern: str, cure: str) -> AfterValidator:
 # The scheduler finds, orders and logs its jobs through these.
 _OWN_OPTIONS = (
     *("array", "chdir", "clusters", "dependency", "error", "job-name", "kill-on-invalid-dep"),
-    *("open-mode", "output", "signal", "test-only", "wait", "wrap"),
+    *("open-mode", "output", "test-only", "wait", "wrap"),
 )
 
 

@@ -1,0 +1,126 @@
+"""The limits of a cluster, and the requests that they rule out."""
+
+import getpass
+import os
+import re
+import shutil
+from functools import cached_property
+
+from ..interface import SchedulerDown
+from ..settings import Resources, SchedulerSettings
+from .client import call, cluster_option
+from .script import request
+from .states import duration_s, list_tasks
+
+_COMMANDS = ("sbatch", "squeue", "scancel", "scontrol", "sinfo")
+
+
+class Site:
+    def __init__(self, settings: SchedulerSettings) -> None:
+        self.settings = settings
+        self.cluster = cluster_option(settings.cluster)
+
+    def max_items(self) -> int:
+        most = int(self._config["MaxArraySize"])
+        tasks = re.search(r"max_array_tasks=(\d+)", self._config.get("SchedulerParameters", ""))
+        return min(most, int(tasks[1])) if tasks else most
+
+    def room(self) -> int | None:
+        """Every array task counts against a submit limit, throttled or not."""
+        limits = [("", "", self.settings.max_queued)] if self.settings.max_queued else []
+        limits += self._submit_limits
+        if not limits:
+            return None
+        live = [t for t in list_tasks(f"--user={os.getuid()}", *self.cluster) if not t.fate]
+        return min(
+            max(0, most - sum(account in ("", t.account) and qos in ("", t.qos) for t in live))
+            for account, qos, most in limits
+        )
+
+    def problems(self, resources: Resources) -> list[str]:
+        if missing := [name for name in _COMMANDS if not shutil.which(name)]:
+            return [f"PATH has no {', '.join(missing)}. Add Slurm, or use the local scheduler."]
+        try:
+            found = self._partition_problems(resources)
+            if self.max_items() == 0:
+                found.append("This cluster has no job arrays. Ask for a MaxArraySize above 0.")
+        except SchedulerDown as error:
+            return [str(error)]
+        if resources.ranks < resources.nodes:
+            found.append(
+                f"{resources.ranks} ranks cannot fill {resources.nodes} nodes. "
+                "Set ranks to the total over all nodes."
+            )
+        return found or self._trial(resources)
+
+    def _trial(self, resources: Resources) -> list[str]:
+        options = request(resources, self.settings)
+        reply = call("sbatch", "--test-only", "--wrap=true", *options, *self.cluster)
+        if reply.status == 0:
+            return []
+        return [f"Slurm refuses {' '.join(options)}: {reply.complaint}. Change the request."]
+
+    def _partition_problems(self, resources: Resources) -> list[str]:
+        """What sbatch accepts, even as a trial, and then never starts."""
+        reply = call("sinfo", "--noheader", "--all", "--format=%P|%a|%l|%s", *self.cluster)
+        if reply.status != 0:
+            raise SchedulerDown(f"Slurm is not answering (sinfo: {reply.complaint}).")
+        partitions = {name.rstrip("*"): limits for name, *limits in reply.rows(4)}
+        default = next((name[:-1] for name, *_ in reply.rows(4) if name.endswith("*")), "")
+        found = []
+        for name in (resources.partition or self.settings.partition or default).split(","):
+            if name not in partitions:
+                wanted = f"partition {name}" if name else "default partition"
+                return [f"There is no {wanted}. Set partition to one of {', '.join(partitions)}."]
+            if not (problems := _beyond(resources, name, *partitions[name])):
+                return []
+            found += problems
+        return found
+
+    @cached_property
+    def _config(self) -> dict[str, str]:
+        reply = call("scontrol", *self.cluster, "show", "config")
+        if reply.status != 0:
+            raise SchedulerDown(f"Slurm is not answering (scontrol: {reply.complaint}).")
+        return dict(re.findall(r"^(\w+) *= (.*)$", reply.out, re.MULTILINE))
+
+    @cached_property
+    def _submit_limits(self) -> list[tuple[str, str, int]]:
+        """The account or QOS that each of the user's limits counts, and the limit.
+
+        Any other limit comes to light as a refusal that is `full`.
+        """
+        if "limits" not in self._config.get("AccountingStorageEnforce", ""):
+            return []
+        show = ("sacctmgr", "--noheader", "--parsable2", "show")
+        fields = "format=Cluster,DefaultAccount,Account,Partition,DefaultQOS,MaxSubmitJobs"
+        associations = call(*show, "user", getpass.getuser(), "withassoc", fields).rows(6)
+        limits, qos = [], self.settings.qos
+        for cluster, usual, account, partition, usual_qos, most in associations:
+            if (
+                cluster == self._config["ClusterName"]
+                and account == (self.settings.account or usual).lower()
+                and partition in ("", self.settings.partition)
+            ):
+                qos = qos or usual_qos
+                limits += [(account, "", int(most))] if most else []
+        for name, most in call(*show, "qos", "format=Name,MaxSubmitJobsPerUser").rows(2):
+            if most and name == (qos or "normal").lower():
+                limits = [("", name, int(most))]  # It overrides the association's.
+        return limits
+
+
+def _beyond(resources: Resources, name: str, state: str, wall: str, size: str) -> list[str]:
+    found = []
+    if state != "up":
+        found.append(f"The partition {name} is {state}. Choose another, or wait.")
+    limit_s = duration_s(wall)
+    if limit_s and resources.time_min and resources.time_min * 60 > limit_s:
+        found.append(
+            f"time_min is {resources.time_min}, and the partition {name} allows "
+            f"{limit_s // 60}. Lower it."
+        )
+    fewest, _, most = size.partition("-")
+    if not int(fewest) <= resources.nodes <= float((most or fewest).replace("infinite", "inf")):
+        found.append(f"nodes is {resources.nodes}, and the partition {name} allows {size}.")
+    return found

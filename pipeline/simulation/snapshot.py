@@ -89,6 +89,11 @@ class Snapshot:
             kernel=_KERNELS.get(int(self._number("DensityKernel", 0))),
         )
 
+    @property
+    def is_plain_bigfile(self) -> bool:
+        """Whether the files are bigfile and hold just what `read` returns."""
+        return isinstance(self._files, BigFiles) and set(self._factors.values()) == {1.0}
+
     def read(self, kind: int, block: str, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """Rows `start:stop` of a block, in the precision in which they are stored."""
         start, stop, _ = slice(start, stop).indices(self.header.counts[kind])

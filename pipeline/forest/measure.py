@@ -1,0 +1,158 @@
+"""From a snapshot to its flux power and thermal state."""
+
+import logging
+import math
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..common.arrays import Floats
+from ..common.errors import InputError
+from ..simulation.snapshot import Snapshot, open_snapshot
+from . import external, native, ranks
+from .fourier import PowerSums
+from .gas import Singles, radius_per_smoothing_length, require_gas
+from .mean_flux import MAX_SCALE, Depths, depth_histogram
+from .power import FluxPower, tau0_grid
+from .settings import SpectraSettings
+from .sightlines import Sightlines, checked_fractions, random_fractions
+from .tau_file import write_optical_depths
+from .thermal import thermal_state
+from .workers import summed_over_bands
+
+log = logging.getLogger(__name__)
+
+_ENGINES = {"native": native.optical_depths, "fake_spectra": external.optical_depths}
+
+#: Beyond this the mean flux is carried by a handful of pixels, if by any.
+_MAX_TAU_EFF = 30.0
+
+
+def measure_snapshot(
+    path: Path,
+    settings: SpectraSettings,
+    *,
+    sightlines: Floats | None = None,
+    tau0: ArrayLike | None = None,
+    threads: int = 1,
+    save_tau: Path | None = None,
+) -> FluxPower:
+    """Measure one snapshot. Under MPI every rank calls this, and each gets the result.
+
+    `sightlines[line, 2]` replaces the settings' random lines by coordinates across the axis, as
+    fractions of the box. `tau0` replaces the grid over `settings.tau0_range`. With `save_tau` the
+    unscaled optical depths are written there for fake_spectra to open.
+    """
+    snapshot, radius = _open(path)
+    lines = _lines(snapshot, settings, sightlines)
+    grid = tau0_grid(*settings.tau0_range) if tau0 is None else np.array(tau0, float, ndmin=1)
+    tau_eff = _effective_depths(snapshot, settings, grid)
+
+    tau, sums = _ENGINES[settings.engine](snapshot, lines, radius=radius, threads=threads)
+    thermal = thermal_state(np.sum(sums, axis=0), snapshot)
+    if (thermal.zero_temperature or thermal.zero_density) and ranks.rank() == 0:
+        log.warning(
+            "%s has %d gas particles at zero temperature and %d at zero density; "
+            "they are left out of the thermal fit",
+            *(path, thermal.zero_temperature, thermal.zero_density),
+        )
+
+    depths = Depths.from_histogram(summed_over_bands(depth_histogram, tau, threads))
+    scales = np.array([_scale(depths, target, snapshot) for target in tau_eff])
+    p1d, p1d_error = _power(tau, scales, np.exp(-tau_eff), snapshot, lines, settings, threads)
+    if save_tau is not None:
+        write_optical_depths(save_tau, tau, snapshot.header, lines)
+    turns = 2 * np.pi * np.arange(1, settings.modes + 1)
+    return FluxPower(
+        z=snapshot.header.z,
+        T0=thermal.T0,
+        gamma_igm=thermal.gamma_igm,
+        mean_flux_raw=depths.mean_flux(1.0),
+        tau0=grid,
+        tau_scale=scales,
+        k_h_mpc=turns / (snapshot.header.box_kpc_h / 1e3),
+        k_s_km=turns / lines.box_km_s,
+        p1d=p1d,
+        p1d_error=p1d_error,
+        flux_pdf=np.array([depths.flux_pdf(scale) for scale in scales]),
+        code_version=snapshot.header.code_version,
+        sightlines=len(lines),
+        zero_temperature=thermal.zero_temperature,
+        zero_density=thermal.zero_density,
+    )
+
+
+def _open(path: Path) -> tuple[Snapshot, float]:
+    """The checked snapshot and its radius per smoothing length; ranks fail together."""
+    opened = []
+
+    def check() -> float:
+        opened.append(open_snapshot(path))
+        require_gas(opened[0])
+        return radius_per_smoothing_length(opened[0])
+
+    radius = ranks.from_each(check)[0]
+    return opened[0], radius
+
+
+def _lines(snapshot: Snapshot, settings: SpectraSettings, given: Floats | None) -> Sightlines:
+    if given is None:
+        given = random_fractions(settings.sightlines, seed=settings.seed)
+    lines = Sightlines.through(
+        snapshot.header,
+        checked_fractions(given),
+        axis=settings.axis,
+        pixel_km_s=settings.pixel_km_s,
+    )
+    if settings.modes > lines.pixels // 2:
+        raise InputError(
+            f"modes is {settings.modes}, but the {lines.box_km_s:.0f} km/s of {snapshot.path} "
+            f"hold only {lines.pixels // 2} with pixel_km_s = {settings.pixel_km_s:g}. "
+            "Lower one of the two."
+        )
+    return lines
+
+
+def _effective_depths(snapshot: Snapshot, settings: SpectraSettings, tau0: Floats) -> Floats:
+    tau_eff = tau0 * settings.tau_eff(snapshot.header.z)
+    for factor, depth in zip(tau0, tau_eff, strict=True):
+        if not 0 < depth <= _MAX_TAU_EFF:
+            raise InputError(
+                f"tau0 = {factor:g} asks for tau_eff = {depth:.3g} at z = {snapshot.header.z:.3g} "
+                f"in {snapshot.path}, a mean flux that cannot be reached. Choose tau0 and the "
+                f"tau_eff law so that 0 < tau_eff <= {_MAX_TAU_EFF:g}."
+            )
+    return tau_eff
+
+
+def _scale(depths: Depths, tau_eff: float, snapshot: Snapshot) -> float:
+    scale = depths.scale_for(tau_eff)
+    if scale is None:
+        raise InputError(
+            f"The mean flux {math.exp(-tau_eff):.3g} cannot be reached in {snapshot.path}: "
+            f"{MAX_SCALE:g} times its optical depths leave {depths.mean_flux(MAX_SCALE):.3g}. "
+            "Check its NeutralHydrogenFraction, or lower tau0."
+        )
+    return scale
+
+
+def _power(
+    tau: Singles,
+    scales: Floats,
+    mean_fluxes: Floats,
+    snapshot: Snapshot,
+    lines: Sightlines,
+    settings: SpectraSettings,
+    threads: int,
+) -> tuple[Floats, Floats]:
+    """The mean over lines of L |delta_k|^2 / W(k)^2, and its standard error."""
+    window = settings.rolling_mean_mpc_h
+    window_boxes = window and 1e3 * window / snapshot.header.box_kpc_h
+    sums = PowerSums(lines.pixels, settings.modes, window_boxes=window_boxes)
+    moments = summed_over_bands(partial(sums, scales=scales, mean_fluxes=mean_fluxes), tau, threads)
+    mean, mean_square = moments.swapaxes(0, 1) / len(lines)
+    error = np.sqrt(np.maximum(mean_square - mean**2, 0) / max(len(lines) - 1, 1))
+    per_window = lines.box_km_s / np.sinc(np.arange(1, settings.modes + 1) / lines.pixels) ** 2
+    return mean * per_window, error * per_window

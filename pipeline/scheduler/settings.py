@@ -53,20 +53,28 @@ class Resources(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    nodes: int = Field(1, ge=1, description="Nodes for each task.")
-    ranks: int = Field(1, ge=1, description="MPI ranks for each task, over all of its nodes.")
-    threads: int = Field(1, ge=1, description="Threads for each rank.")
+    nodes: int = Field(default=1, ge=1, description="Nodes for each task.")
+    ranks: int = Field(
+        default=1, ge=1, description="MPI ranks for each task, over all of its nodes."
+    )
+    threads: int = Field(default=1, ge=1, description="Threads for each rank.")
     time_min: int | None = Field(
-        None, ge=1, description="Wall time in minutes; null takes the partition's default."
+        default=None, ge=1, description="Wall time in minutes; null takes the partition's default."
     )
     memory_mb: int | None = Field(
-        None, ge=1, description="Memory on each node in MB; null takes the partition's default."
+        default=None,
+        ge=1,
+        description="Memory on each node in MB; null takes the partition's default.",
     )
-    account: Name | None = Field(None, description="This stage's account, if not the site's.")
-    partition: Names | None = Field(None, description="This stage's partition, if not the site's.")
-    qos: Name | None = Field(None, description="This stage's QOS, if not the site's.")
+    account: Name | None = Field(
+        default=None, description="This stage's account, if not the site's."
+    )
+    partition: Names | None = Field(
+        default=None, description="This stage's partition, if not the site's."
+    )
+    qos: Name | None = Field(default=None, description="This stage's QOS, if not the site's.")
     constraint: Constraint | None = Field(
-        None, description="This stage's node features, if not the site's."
+        default=None, description="This stage's node features, if not the site's."
     )
 
     @property
@@ -80,27 +88,38 @@ class SchedulerSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     kind: Literal["local", "slurm"] = Field(
-        "local", description="Run jobs on this machine (local) or through Slurm (slurm)."
+        default="local", description="Run jobs on this machine (local) or through Slurm (slurm)."
     )
-    account: Name | None = Field(None, description="The Slurm account to charge.")
-    partition: Names | None = Field(None, description="The Slurm partition to run in.")
-    qos: Name | None = Field(None, description="The Slurm quality of service.")
-    constraint: Constraint | None = Field(None, description="Features that nodes must have.")
-    cluster: Name | None = Field(None, description="The cluster, at sites that need sbatch -M.")
-    modules: list[Module] = Field([], description="Environment modules that every job loads.")
-    setup: list[str] = Field([], description="Shell lines that every job runs after the modules.")
+    account: Name | None = Field(default=None, description="The Slurm account to charge.")
+    partition: Names | None = Field(default=None, description="The Slurm partition to run in.")
+    qos: Name | None = Field(default=None, description="The Slurm quality of service.")
+    constraint: Constraint | None = Field(
+        default=None, description="Features that nodes must have."
+    )
+    cluster: Name | None = Field(
+        default=None, description="The cluster, at sites that need sbatch -M."
+    )
+    modules: list[Module] = Field(
+        default=[], description="Environment modules that every job loads."
+    )
+    setup: list[str] = Field(
+        default=[], description="Shell lines that every job runs after the modules."
+    )
     sbatch_options: list[Option] = Field(
-        [], description="Further options for every Slurm job, such as --exclusive."
+        default=[], description="Further options for every Slurm job, such as --exclusive."
     )
     max_running: int | None = Field(
-        None, ge=1, description="The most tasks of one job array that run at once."
+        default=None, ge=1, description="The most tasks of one job array that run at once."
     )
     max_queued: int | None = Field(
-        None, ge=1, description="The most tasks that you have in Slurm's queue at once."
+        default=None, ge=1, description="The most tasks that you have in Slurm's queue at once."
     )
     templates: Path | None = Field(
-        None, description="A folder of batch script templates that replace the packaged ones."
+        default=None,
+        description="A folder of batch script templates that replace the packaged ones.",
     )
     grace_s: float = Field(
-        60, ge=0, description="Seconds to wait for the files of a job that has left Slurm's queue."
+        default=60,
+        ge=0,
+        description="Seconds to wait for the files of a job that has left Slurm's queue.",
     )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ...common.errors import InputError
 from ...common.files import read_json, write_json, write_text
@@ -23,9 +23,7 @@ _SBATCH_TIMEOUT_S = 60
 _CANCEL_PATIENCE_S = 10
 _JOB_ID = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?$", re.MULTILINE)
 _FULL = re.compile(r"Submit\w*Limit|MaxSubmit|temporarily unable|temporarily unavailable")
-_IN_DOUBT = re.compile(
-    r"timed out|Unable to contact|Zero Bytes|[Cc]onnect|[Cc]ommunication|standby|be reached"
-)
+_SILENCE = re.compile(r"timed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|standby")
 
 
 class SlurmScheduler:
@@ -53,28 +51,25 @@ class SlurmScheduler:
             write_json(job.folder / _RECORD, record)
         except OSError as error:
             raise SubmitRefused(f"Cannot write the job in {job.folder}: {error}.") from None
+        job_id = self._send(job, options)
+        with suppress(OSError):  # The job is queued, and its id only speeds up sacct.
+            write_json(job.folder / _RECORD, record | {"id": job_id})
+
+    def _send(self, job: Job, options: list[str]) -> str | None:
+        """Run sbatch until the job is known to be queued; return its id, if sbatch gave it."""
+        command = ("sbatch", "--parsable", *options, SCRIPT)
         for attempt, pause_s in enumerate(_PAUSES_S):
-            reply = call(
-                "sbatch",
-                "--parsable",
-                *options,
-                SCRIPT,
-                folder=job.folder,
-                timeout_s=_SBATCH_TIMEOUT_S,
-            )
+            reply = call(*command, folder=job.folder, timeout_s=_SBATCH_TIMEOUT_S)
             if reply.status == 0:
-                with suppress(OSError):  # The id only speeds up sacct.
-                    record["id"] = next(reversed(_JOB_ID.findall(reply.out)), None)
-                    write_json(job.folder / _RECORD, record)
-                return
-            if attempt == 0:
-                _raise_if_refused(job, reply)
+                return next(reversed(_JOB_ID.findall(reply.out)), None)
+            if attempt == 0 and not _in_doubt(reply):
+                _refuse(job, reply)
             time.sleep(pause_s)
             if self._is_known(job):
-                return
-        raise SchedulerDown(
-            f"Slurm did not confirm {job.name}: {reply.complaint}. Try again later."
-        )
+                return None
+            if attempt == 0 and _FULL.search(reply.err):  # At MaxJobCount, sbatch keeps trying.
+                _refuse(job, reply)
+        raise SchedulerDown(f"Slurm did not confirm {job.name}: {reply.complaint}. Try again.")
 
     def queue(self, jobs: Sequence[Job]) -> list[Entry]:
         entries: dict[tuple[str, int], Entry] = {}
@@ -124,12 +119,12 @@ class SlurmScheduler:
         """A requeued task keeps Slurm's id, so ours ends with the count of restarts."""
         if not re.fullmatch(r"\d+\.\d+", job_id):
             return True
+        slurm_id = job_id.partition(".")[0]
         try:
-            tasks = list_tasks(f"--jobs={job_id.partition('.')[0]}", *self._site.cluster)
+            tasks = list_tasks(f"--jobs={slurm_id}", *self._site.cluster)
         except SchedulerDown:
             return True
         # A requeued task counts its restart while the old processes are still being ended.
-        slurm_id = job_id.partition(".")[0]
         return any(
             task.job_id == job_id or task.state == "COMPLETING"
             for task in tasks
@@ -185,10 +180,13 @@ def _link_logs(job: Job) -> str:
     return f"{folder.replace('%', '%%')}/.index-%a"
 
 
-def _raise_if_refused(job: Job, reply: Reply) -> None:
+def _in_doubt(reply: Reply) -> bool:
     """Only an answer is a refusal. After a silence, the job may be queued all the same."""
-    if reply.status is None or reply.status < 0 or _IN_DOUBT.search(reply.err):
-        return
+    return reply.status is None or reply.status < 0 or bool(_SILENCE.search(reply.err))
+
+
+def _refuse(job: Job, reply: Reply) -> NoReturn:
+    (job.folder / _RECORD).unlink()
     full = bool(_FULL.search(reply.err))
     cure = "Wait for queued jobs to end." if full else "Change the scheduler's settings."
     raise SubmitRefused(f"Slurm refused {job.name}: {reply.complaint}. {cure}", full=full)

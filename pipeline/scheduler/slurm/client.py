@@ -25,8 +25,9 @@ class Reply:
 
     @property
     def complaint(self) -> str:
-        lines = (line.split("error: ")[-1].strip(" .") for line in self.err.splitlines())
-        return "; ".join(dict.fromkeys(filter(None, lines))) or "no answer"
+        """The first and last lines of the errors, which give the cause and the outcome."""
+        lines = [line.split("error: ")[-1].strip(" .") for line in self.err.strip().splitlines()]
+        return "; ".join(dict.fromkeys(lines[:1] + lines[-1:])) or "no answer"
 
     def rows(self, width: int) -> list[list[str]]:
         """The lines with so many fields, which leaves out banners and `CLUSTER:` headings."""

@@ -1,6 +1,5 @@
 """The limits of a cluster, and the requests that they rule out."""
 
-import getpass
 import os
 import re
 import shutil
@@ -8,6 +7,7 @@ from functools import cached_property
 
 from ..interface import SchedulerDown
 from ..settings import Resources, SchedulerSettings
+from .accounts import Limits, excesses, users_limits
 from .client import call, cluster_option
 from .script import request
 from .states import duration_s, list_tasks
@@ -26,15 +26,19 @@ class Site:
         return min(most, int(tasks[1])) if tasks else most
 
     def room(self) -> int | None:
-        """Every array task counts against a submit limit, throttled or not."""
-        limits = [("", "", self.settings.max_queued)] if self.settings.max_queued else []
-        limits += self._submit_limits
-        if not limits:
+        """Every array task counts against a submit limit, throttled or not.
+
+        A limit of a stage's own account or QOS comes to light as a refusal that is `full`.
+        """
+        accounted = [limits for limits in self._limits(Resources()) if limits.queued is not None]
+        caps = [Limits(queued=self.settings.max_queued), *accounted[:1]]
+        if all(cap.queued is None for cap in caps):
             return None
         live = [t for t in list_tasks(f"--user={os.getuid()}", *self.cluster) if not t.fate]
         return min(
-            max(0, most - sum(account in ("", t.account) and qos in ("", t.qos) for t in live))
-            for account, qos, most in limits
+            max(0, cap.queued - sum(map(cap.counts, live)))
+            for cap in caps
+            if cap.queued is not None
         )
 
     def problems(self, resources: Resources) -> list[str]:
@@ -42,6 +46,7 @@ class Site:
             return [f"PATH has no {', '.join(missing)}. Add Slurm, or use the local scheduler."]
         try:
             found = self._partition_problems(resources)
+            found += excesses(resources, self._limits(resources))
             if self.max_items() == 0:
                 found.append("This cluster has no job arrays. Ask for a MaxArraySize above 0.")
         except SchedulerDown as error:
@@ -84,30 +89,15 @@ class Site:
             raise SchedulerDown(f"Slurm is not answering (scontrol: {reply.complaint}).")
         return dict(re.findall(r"^(\w+) *= (.*)$", reply.out, re.MULTILINE))
 
-    @cached_property
-    def _submit_limits(self) -> list[tuple[str, str, int]]:
-        """The account or QOS that each of the user's limits counts, and the limit.
-
-        Any other limit comes to light as a refusal that is `full`.
-        """
+    def _limits(self, resources: Resources) -> list[Limits]:
         if "limits" not in self._config.get("AccountingStorageEnforce", ""):
             return []
-        show = ("sacctmgr", "--noheader", "--parsable2", "show")
-        fields = "format=Cluster,DefaultAccount,Account,Partition,DefaultQOS,MaxSubmitJobs"
-        associations = call(*show, "user", getpass.getuser(), "withassoc", fields).rows(6)
-        limits, qos = [], self.settings.qos
-        for cluster, usual, account, partition, usual_qos, most in associations:
-            if (
-                cluster == self._config["ClusterName"]
-                and account == (self.settings.account or usual).lower()
-                and partition in ("", self.settings.partition)
-            ):
-                qos = qos or usual_qos
-                limits += [(account, "", int(most))] if most else []
-        for name, most in call(*show, "qos", "format=Name,MaxSubmitJobsPerUser").rows(2):
-            if most and name == (qos or "normal").lower():
-                limits = [("", name, int(most))]  # It overrides the association's.
-        return limits
+        return users_limits(
+            cluster=self._config["ClusterName"],
+            account=resources.account or self.settings.account,
+            partition=resources.partition or self.settings.partition,
+            qos=resources.qos or self.settings.qos,
+        )
 
 
 def _beyond(resources: Resources, name: str, state: str, wall: str, size: str) -> list[str]:

@@ -27,7 +27,7 @@ _ENDS: dict[str, Cause] = {
 _STUCK = {
     r"PartitionTimeLimit|.*MaxWallDurationPerJob.*": "time_min is beyond the limit; lower it",
     r"PartitionNodeLimit|PartitionConfig|BadConstraints": (
-        "the partition cannot give these nodes, cores, memory or features; change the request"
+        "the partition cannot give this time, size, memory or constraint; change the request"
     ),
     r".*Max.*Per(Job|Node).*|MaxMemPerLimit": "the request is beyond a limit for one job; lower it",
     r"QOSMin.*": "the request is below the least that this QOS takes; raise it",

@@ -36,6 +36,7 @@ StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/%n.pid
 SlurmdSpoolDir={folder}/%n
+TmpFS={folder}/%n
 MailProg=/bin/true
 MpiDefault=none
 ProctrackType=proctrack/linuxproc

@@ -82,9 +82,8 @@ def test_paired_items_follow_their_partners(bench):
 def test_cancel_stops_only_the_named_jobs_and_all_their_processes(bench):
     other = bench.submit("echo started; sleep 100")
     bench.configure(max_running=1)
-    job = bench.submit(
-        "trap 'sleep 0.2; echo tidied; exit' TERM; sleep 100 & echo $!; wait", (0, 1)
-    )
+    tidy = "trap 'sleep 0.2; echo tidied; exit' TERM"
+    job = bench.submit(f"{tidy}; sleep 100 & echo $!; {UNTIL_GO}", (0, 1))
     follower = bench.submit("echo ran", after=(job,))
     grandchild = int(bench.first_line(job))
     bench.first_line(other)

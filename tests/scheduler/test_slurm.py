@@ -195,7 +195,7 @@ def test_trap_11_srun_gets_the_threads_on_every_node(remote):
 
 @pytest.mark.skipif(not shutil.which("mpicc"), reason="MPI's compiler is not installed")
 @pytest.mark.parametrize("launcher", ["mpirun --bind-to none", "srun --mpi=pmix"])
-def test_the_command_can_launch_mpi(remote, launcher, monkeypatch):
+def test_the_command_can_launch_mpi_across_nodes(remote, launcher, monkeypatch):
     source = """#include <mpi.h>
     #include <stdio.h>
     int main(void) {
@@ -209,8 +209,11 @@ def test_the_command_can_launch_mpi(remote, launcher, monkeypatch):
     subprocess.run(["mpicc", "-xc", "-", "-o", program], input=source, text=True, check=True)
     monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
     monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
-    job = remote.submit(f"{launcher} ../ranks", ranks=2)
+    monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")
+    monkeypatch.setenv("OMPI_MCA_btl_tcp_if_include", "lo")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    monkeypatch.setenv("OMPI_MCA_orte_tmpdir_base", str(remote.folder))
+    job = remote.submit(f"{launcher} ../ranks", nodes=2, ranks=2)
     remote.finish(job)
     assert remote.output(job).count("ranks 2") == 2, remote.output(job)
 

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +15,16 @@ from .files import read_text
 if TYPE_CHECKING:
     from .arrays import Floats
 
+Cells = tuple[str, ...]
+
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 _COMMENT = "#"
+#: A line of delimiters alone, or a rule drawn across the table.
+_BLANK = re.compile(r'[\s;|,"]*|[\s;|,"+:#]*[-=_]{3}[-=_\s;|,"+:]*')
+_BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
+#: A word, with the units in brackets that follow it.
+_NAME = re.compile(rf"(?:{_BRACKETED}|\S)+(?:\s+(?=[\[(])(?:{_BRACKETED}|\S)+)*")
+_UNIT = re.compile(r"[\[(].*|-*|(?:1|h|s|km|Mpc)(?:[/ ^].*)?|K|eV.*")
 
 
 @dataclass(frozen=True)
@@ -23,8 +32,8 @@ class Table:
     """Rows of cells, with the header's names (if it has any) and the text around them."""
 
     path: Path
-    names: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
+    names: Cells
+    rows: tuple[Cells, ...]
     line_numbers: tuple[int, ...]
     notes: str
 
@@ -33,7 +42,7 @@ class Table:
         return len(self.rows[0])
 
     def column(self, which: str | int) -> list[float]:
-        """The finite numbers of a column, chosen by position or by name in any letter case."""
+        """The finite numbers of a column, chosen by index or by name in any letter case."""
         index = which if isinstance(which, int) else self._index(which)
         values = []
         for line, row in zip(self.line_numbers, self.rows, strict=True):
@@ -55,10 +64,17 @@ class Table:
             raise InputError(f"{self.path} has {self.width} columns, but needs {columns}.")
         return np.column_stack([self.column(index) for index in range(self.width)])
 
+    def place(self, stated: str | int) -> int:
+        """The index of a column as a user states it: by name, or counted from 1."""
+        if isinstance(stated, str) and not stated.isdecimal():
+            return self._index(stated)
+        if not 1 <= int(stated) <= self.width:
+            raise InputError(f"{self.path} has no column {stated}. Count from 1 to {self.width}.")
+        return int(stated) - 1
+
     def _index(self, name: str) -> int:
-        found = [i for i, own in enumerate(self.names) if own == name] or [
-            i for i, own in enumerate(self.names) if own.casefold() == name.casefold()
-        ]
+        found = [i for i, own in enumerate(self.names) if own == name]
+        found = found or [i for i, own in enumerate(self.names) if _plain(own) == _plain(name)]
         if len(found) != 1:
             problem = "more than one column" if found else "no column"
             has = ", ".join(self.names) or "missing"
@@ -71,31 +87,24 @@ def read_table(path: Path) -> Table:
 
     No row is passed over: a line within the block that does not fit is an error.
     """
-    lines = [
-        (number, line)
-        for number, line in enumerate(read_text(path).splitlines(), start=1)
-        if line.strip("".join(_DELIMITERS) + '"')
-    ]
+    numbered = enumerate(read_text(path).splitlines(), start=1)
+    lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
     content = [(number, line) for number, line in lines if not line.lstrip().startswith(_COMMENT)]
-    delimiter = _delimiter([line for _, line in content[:200]])
-    split = [(number, _cells(line, delimiter)) for number, line in content]
-    numeric = [index for index, (_, cells) in enumerate(split) if _is_data(cells)]
-    if not numeric:
-        raise InputError(f"{path} holds no rows of numbers. Decimals need a point, not a comma.")
-    block = split[numeric[0] : numeric[-1] + 1]
-    width = Counter(len(cells) for _, cells in block).most_common(1)[0][0]
-    for number, cells in block:
-        if len(cells) != width:
-            raise InputError(
-                f"{path}, line {number} has {len(cells)} cells where the other rows have "
-                f"{width}. Complete it, or start it with {_COMMENT}."
-            )
-    numbers = tuple(number for number, _ in block)
-    above = (line.lstrip().lstrip(_COMMENT) for number, line in lines[::-1] if number < numbers[0])
-    headers = (cells for line in above for cells in [_cells(line, delimiter)])
-    names = next((cells for cells in headers if len(cells) == width and not _is_data(cells)), ())
-    notes = "\n".join(line for number, line in lines if not numbers[0] <= number <= numbers[-1])
-    return Table(path, names, tuple(cells for _, cells in block), numbers, notes)
+    try:
+        delimiter = _delimiter([line for _, line in content[:100] + content[100:][-20:]])
+        block = _block(path, [(number, _cells(line, delimiter)) for number, line in content])
+        numbers, rows = zip(*block, strict=True)
+        above = [line for number, line in lines if number < numbers[0]]
+        names = _header(above, delimiter, len(rows[0]))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a text table ({error}). Check the path.") from None
+    below = [line for number, line in lines if number > numbers[-1]]
+    return Table(path, names, rows, numbers, "\n".join(above + below))
+
+
+def _plain(name: str) -> str:
+    """A name without its case, its unit, or the difference between a space and an underscore."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"\s+[\[(].*|\[.*", "", name)).casefold()
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -108,23 +117,78 @@ def _delimiter(lines: list[str]) -> str:
     return max(_DELIMITERS, key=numbers_found)
 
 
-def _cells(line: str, delimiter: str) -> tuple[str, ...]:
+def _block(path: Path, split: list[tuple[int, Cells]]) -> list[tuple[int, Cells]]:
+    """The rows from the first that is data to the last, all of one width."""
+    numeric = [index for index, (_, cells) in enumerate(split) if _is_data(cells)]
+    if not numeric:
+        raise InputError(f"{path} holds no rows of numbers. Decimals need a point, not a comma.")
+    width = Counter(len(split[index][1]) for index in numeric).most_common(1)[0][0]
+
+    def is_damaged_row(index: int) -> bool:
+        """A row with gaps or words at either end must not pass for a title or a note."""
+        cells = split[index][1] if 0 <= index < len(split) else ()
+        return len(cells) == width and _looks_numeric(cells[0])
+
+    first, last = numeric[0], numeric[-1]
+    while is_damaged_row(first - 1):
+        first -= 1
+    while is_damaged_row(last + 1):
+        last += 1
+    for number, cells in split[first : last + 1]:
+        if len(cells) != width:
+            raise InputError(
+                f"{path}, line {number} has {len(cells)} cells where the other rows have "
+                f"{width}. Complete it, or start it with {_COMMENT}."
+            )
+    return split[first : last + 1]
+
+
+def _header(above: list[str], delimiter: str, width: int) -> Cells:
+    """The nearest line with a name for each column, joined with a line of units beneath it."""
+    units: Cells = ()
+    for line in reversed(above):
+        for cells in _readings(line.lstrip().lstrip(_COMMENT + "%!"), delimiter):
+            if len(cells) != width or _is_data(cells):
+                continue
+            if not units and all(map(_UNIT.fullmatch, cells)):
+                units = tuple(cell.strip("[]()-") for cell in cells)
+                break
+            pairs = zip(cells, units or [""] * width, strict=True)
+            return tuple(f"{name} [{unit}]" if unit else name for name, unit in pairs)
+    return ()
+
+
+def _readings(line: str, delimiter: str) -> Iterator[Cells]:
+    """The ways to split a header, whose names may hold spaces and need not share the delimiter."""
+    if re.match(r"\s*1:\D", line):  # CLASS numbers its columns
+        yield tuple(name.strip() for name in re.split(r"(?:^|\s)\d+:", line)[1:])
+    for other in (delimiter, *_DELIMITERS):
+        if other != " " and other in line:
+            yield _cells(line, other)
+            return
+    yield tuple(re.split(r"\s{2,}", line.strip())) if '"' not in line else ()
+    yield tuple(_NAME.findall(line)) if '"' not in line else _cells(line, " ")
+
+
+def _cells(line: str, delimiter: str) -> Cells:
     if delimiter == " ":
         line = " ".join(line.split())
     row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     cells = [cell.strip() for cell in row]
     if delimiter == "|" and cells and not cells[0]:
         del cells[0]
-    for index, cell in enumerate(cells):
-        if index and cell.startswith(_COMMENT):
-            del cells[index:]
-            break
+    if _COMMENT in line:
+        for index, cell in enumerate(cells):
+            before, comment, _ = cell.partition(_COMMENT)
+            if comment and ((index and not before) or _looks_numeric(before)):
+                cells[index:] = [before.strip()]
+                break
     while cells and not cells[-1]:
         cells.pop()
     return tuple(cells)
 
 
-def _is_data(cells: tuple[str, ...]) -> bool:
+def _is_data(cells: Cells) -> bool:
     """Whether numbers make up most of a row, or lead one that is half numbers."""
     surplus = 2 * sum(map(_looks_numeric, cells)) - len(cells)
     return surplus > 0 or (surplus == 0 and bool(cells) and _looks_numeric(cells[0]))
@@ -135,8 +199,9 @@ def _looks_numeric(cell: str) -> bool:
 
 
 def _number(cell: str) -> float | None:
-    cell = re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", cell.replace("\N{MINUS SIGN}", "-"))
+    """A number, which may have Fortran's D for its exponent or a typeset minus."""
     try:
-        return None if "_" in cell else float(cell)
+        plain = cell.replace("\N{MINUS SIGN}", "-").replace("D", "e").replace("d", "e")
+        return None if "_" in cell else float(plain)
     except ValueError:
         return None

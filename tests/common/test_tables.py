@@ -23,6 +23,15 @@ def table(tmp_path, text):
         "Table 6\nFlux power of 12 quasars\n\nk, P\n0.1, 20\n0.2, 10\nNote. From 51 sections.\n",
         "Table 6\nk P\n0.1 20\n0.2 10\n",
         "P,name,k\n20,first,0.1\n10,second,0.2\n",
+        "| k | P |\n|:---|---:|\n| 0.1 | 20 |\n| 0.2 | 10 |\n",
+        "k P\n-------\n0.1 20\n0.2 10#remark\n=======\n",
+        "k [s km^-1] P (km/s)\n0.1 20\n0.2 10\n",
+        "k,P\ns/km,km/s\n0.1,20\n0.2,10\n",
+        "# k, P\n0.1 20\n0.2 10\n",
+        "% k P\n0.1\t20\n0.2\t10\n",
+        "# P(k) at z=99\n#  1:k (h/Mpc)   2:P (Mpc/h)^3\n0.1 20\n0.2 10\n",
+        "k  P  error of P\n0.1 20 1\n0.2 10 1\n",
+        ",k,P\n0,0.1,20\n1,0.2,10\n",
     ],
 )
 def test_layouts_give_the_same_columns(tmp_path, text):
@@ -39,9 +48,19 @@ def test_layouts_give_the_same_columns(tmp_path, text):
         ("k;P\n0,1;20,5\n0,2;10,5\n", "decimals with a point"),
         ("k,Q\n0.1,20\n", "no column named 'P'"),
         ("P,P\n0.1,20\n", "more than one column"),
+        ("k,P,e\n0.1,20,1\n0.2,n/a,n/a\n", "line 3, column 2: 'n/a'"),
+        ("k,P,e\n0.1,...,...\n0.2,10,1\n", "line 2, column 2"),
+        ("k,P,e\n0.1,20,1\n0.2,,\n", "line 3 has 1 cells"),
         ("only words\n", "no rows of numbers"),
     ],
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, text).column("P")
+
+
+def test_a_stated_column_is_a_name_or_counts_from_one(tmp_path):
+    read = table(tmp_path, "k,Heat amplitude\n0.1,20\n")
+    assert [read.place(stated) for stated in (1, "2", "heat_amplitude")] == [0, 1, 1]
+    with pytest.raises(InputError, match="Count from 1 to 2"):
+        read.place(0)

@@ -2,10 +2,7 @@
 
 from ...common.arrays import Floats
 from ..parameters import Parameter
-from .base import Limit, Model, Shape
-
-#: The Hubble parameter at which Rogers and collaborators fitted alpha.
-FITTED_H = 0.6686
+from .base import FIDUCIAL_H, Limit, Model, Shape
 
 
 def _shape(log10_mass: Floats, h: Floats, omega_dm: Floats) -> Shape:
@@ -14,7 +11,7 @@ def _shape(log10_mass: Floats, h: Floats, omega_dm: Floats) -> Shape:
     log10_alpha = ((5.54530089e-3 * x + 0.331718138) * x + 6.16422310) * x + 33.1219369
     beta = (-0.02576259 * x - 0.82153762) * x - 0.45096863
     log10_gamma = ((-1.29071567e-2 * x - 0.752873377) * x - 14.7076333) * x - 96.0752318
-    return 10**log10_alpha * h / FITTED_H, beta, -(10**log10_gamma)
+    return 10**log10_alpha * h / FIDUCIAL_H, beta, -(10**log10_gamma)
 
 
 AXION = Model(

@@ -11,7 +11,9 @@ import numpy as np
 from ..common.arrays import Floats
 from ..common.errors import InputError
 from ..common.provenance import FORMAT_VERSION
+from .calibration import Calibration
 from .coverage import Coverage
+from .features import Features, Polynomial
 from .process import GaussianProcess
 from .storage import read_record, reading, write_attributes, write_record
 from .table import REDSHIFT_TOLERANCE
@@ -26,15 +28,24 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RedshiftEmulator:
-    """The emulator at one redshift. Points are arrays [n, P], in the order of `param_names`."""
+    """The emulator at one redshift. Points are arrays [n, P], in the order of `param_names`.
+
+    Their `features`, less `origin` and times `projection`, are the inputs of the `process`. If
+    `logarithmic`, that gives the departure from `trend[term, k]` of the coefficients of ln P in
+    the `polynomial`; otherwise it gives P / `trend` - 1.
+    """
 
     z: float
     k: Floats
     coverage: Coverage
+    features: Features
     origin: Floats
     projection: Floats
-    reference: Floats
+    polynomial: Polynomial
+    trend: Floats
+    logarithmic: bool
     process: GaussianProcess
+    calibration: Calibration
 
     @property
     def param_names(self) -> tuple[str, ...]:
@@ -45,17 +56,37 @@ class RedshiftEmulator:
         points = self._as_points(points)
         if not extrapolate:
             self._require_covered(points)
-        mean, variance = self.process.predict((points - self.origin) @ self.projection)
-        return Prediction((1 + mean) * self.reference, np.sqrt(variance)[:, None] * self.reference)
+        centred = self.features(points) - self.origin
+        x = centred @ self.projection
+        mean, variance = self.process.predict(x)
+        sigma = self.calibration.sigma(x, variance)
+        if not self.logarithmic:
+            return Prediction((1 + mean) * self.trend, sigma * self.trend)
+        terms = self.polynomial(centred)
+        departure = terms[:, None] @ mean.reshape(len(x), *self.trend.shape)
+        p1d = np.exp(terms @ self.trend + departure[:, 0])
+        return Prediction(p1d, sigma * p1d)
 
     def error_correlation(self, k: Floats) -> Floats:
         """The correlation matrix of the errors at wavenumbers within the emulator's range."""
-        return np.eye(len(k))
+        k = np.asarray(k, dtype=float)
+        for outside in k[~((k >= self.k[0] * (1 - 1e-6)) & (k <= self.k[-1] * (1 + 1e-6)))][:1]:
+            raise InputError(
+                f"k = {outside:g} is outside the emulator's range [{self.k[0]:g}, {self.k[-1]:g}]. "
+                "Leave it out."
+            )
+        if not self.calibration.correlation.size:
+            return np.eye(len(k))
+        weights = np.array([np.interp(k, self.k, unit) for unit in np.eye(len(self.k))])
+        covariance = weights.T @ self.calibration.correlation @ weights
+        deviation = np.sqrt(np.diag(covariance))
+        return np.asarray(covariance / np.outer(deviation, deviation))
 
     def with_pending(self, points: Floats) -> "RedshiftEmulator":
         """The same mean, with the errors that would remain if `points` were training rows."""
-        inputs = (self._as_points(points) - self.origin) @ self.projection
-        return replace(self, process=self.process.with_pending(inputs))
+        x = (self.features(self._as_points(points)) - self.origin) @ self.projection
+        distinct = np.unique(x.round(9), axis=0, return_index=True)[1]
+        return replace(self, process=self.process.with_pending(x[distinct]))
 
     def _as_points(self, points: Floats) -> Floats:
         points = np.asarray(points, dtype=float)

@@ -10,35 +10,46 @@ from ..common.arrays import Floats
 JITTER = 1e-8
 
 
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    squared = a @ (-2 * b.T)
+    squared += np.einsum("ij,ij->i", a, a)[:, None]
+    squared += np.einsum("ij,ij->i", b, b)
+    return squared
+
+
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
-    """A linear plus squared-exponential kernel, shared by every output.
+    """A constant, a linear and a squared-exponential kernel, shared by every output.
 
-    With K the covariance of the training `inputs[N, D]`, noise included, `weights` is K^-1 y and
-    `whitener` is a matrix W for which W W^T = K^-1.
+    Inputs are in units of their length scales. With K the covariance of the training
+    `inputs[N, D]`, noise included, `weights` is K^-1 y and `whitener` is a W with W W^T = K^-1.
     """
 
     inputs: Floats
+    bias_variance: float
     linear_variance: float
     rbf_variance: float
-    lengthscale: float
     noise: float
     weights: Floats
     whitener: Floats
 
     def kernel(self, a: Floats, b: Floats) -> Floats:
-        dot = a @ b.T
-        squared = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * dot
-        rbf = np.exp(-0.5 * squared / self.lengthscale**2)
-        return np.asarray(self.linear_variance * dot + self.rbf_variance * rbf)
+        kernel = squared_distances(a, b)
+        kernel *= -0.5
+        np.exp(kernel, out=kernel)
+        kernel *= self.rbf_variance
+        kernel += (self.linear_variance * a) @ b.T
+        kernel += self.bias_variance
+        return kernel
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean [n, outputs] and the variance [n], noise included."""
         cross = self.kernel(x, self.inputs)
         whitened = cross @ self.whitener
-        prior = self.rbf_variance + self.linear_variance * (x * x).sum(axis=1)
-        variance = np.maximum(prior - (whitened * whitened).sum(axis=1), 0)
-        return cross @ self.weights, variance + self.noise
+        variance = self.linear_variance * np.einsum("ij,ij->i", x, x)
+        variance += self.bias_variance + self.rbf_variance
+        variance -= np.einsum("ij,ij->i", whitened, whitened)
+        return cross @ self.weights, np.maximum(variance, 0) + self.noise
 
     def with_pending(self, x: Floats) -> "GaussianProcess":
         """The same mean, with the variance that observations at `x` would leave."""

@@ -7,12 +7,12 @@ from pydantic import Field
 from ..common.settings import Settings
 
 #: Raised whenever the same table and settings would give another emulator.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 
 
 class EmulatorSettings(Settings):
     recipe: Literal["default", "paper"] = Field(
-        default="paper",
+        default="default",
         description="The emulator: default, or paper for that of Rogers & Peiris (2021).",
     )
     seed: int = Field(

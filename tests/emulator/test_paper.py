@@ -30,7 +30,8 @@ def plain(table, emulator):
     model.optimize()
     optimum = model.log_likelihood()
     ours = emulator.at(5.0).process
-    model[:] = ours.linear_variance, ours.rbf_variance, ours.lengthscale, ours.noise
+    length = 1 / (emulator.at(5.0).projection[0, 0] * (high - low)[0])
+    model[:] = ours.linear_variance / length**2, ours.rbf_variance, length, ours.noise
     assert model.log_likelihood() > optimum - 0.1
     return model, lambda points: (points - low) / (high - low), reference
 

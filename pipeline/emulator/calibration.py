@@ -1,11 +1,12 @@
 """Error bars set by the errors that were made on held-out simulations."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..common.arrays import Floats, Ints
-from .process import squared_distances
+from .process import distance_form, squared_distances
 
 #: How many runs, itself included, set the error scale at a run.
 NEIGHBOURS = 8
@@ -28,15 +29,21 @@ class Calibration:
     inputs: Floats
     log_scales: Floats
 
-    def sigma(self, x: Floats, variance: Floats) -> Floats:
+    def sigma(self, lifted: Floats, variance: Floats) -> Floats:
+        """[n, k], at lifted points where the process has this variance."""
         scale = np.sqrt(variance)
         if len(self.inputs):
-            weights = squared_distances(x, self.inputs)
-            weights *= weights
+            form, values = self._interpolation
+            weights = np.square(lifted @ form)
             weights += 1e-30
-            np.reciprocal(weights, out=weights)
-            scale *= np.exp(weights @ self.log_scales / weights.sum(axis=1))
+            total, norm = (np.reciprocal(weights, out=weights) @ values).T
+            scale *= np.exp(total / norm)
         return scale[:, None] * self.amplitude
+
+    @cached_property
+    def _interpolation(self) -> tuple[Floats, Floats]:
+        ones = np.ones(len(self.inputs))
+        return distance_form(self.inputs), np.column_stack([self.log_scales, ones])
 
 
 def uncalibrated(bins: int) -> Calibration:
@@ -50,7 +57,7 @@ def calibrate(inputs: Floats, point_of_row: Ints, pulls: Floats) -> Calibration:
     share = 1 / np.bincount(point_of_row)[point_of_row]
     pulls = pulls + _SMALLEST_ERROR
     squared = np.bincount(point_of_row, share * np.mean(pulls**2, axis=1))
-    nearest = np.argsort(squared_distances(inputs, inputs), axis=1)[:, :NEIGHBOURS]
+    nearest = np.argsort(squared_distances(inputs), axis=1)[:, :NEIGHBOURS]
     local = (squared[nearest].sum(axis=1) + POOLED * squared.mean()) / (nearest.shape[1] + POOLED)
     scaled = pulls * np.sqrt(share / local[point_of_row])[:, None]
     covariance = scaled.T @ scaled / count

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 #: T(k) must lie between the runs' lowest and highest at these wavenumbers, in h/Mpc...
 ENVELOPE_K = np.geomspace(0.5, 100.0, 16)
-#: ...give or take this much.
+#: ...give or take this fraction of the envelope's greatest width, which is near 1 for a design.
 ENVELOPE_TOLERANCE = 0.05
 
 _HULL = ("T0", "u0")
@@ -136,7 +136,8 @@ def coverage_of(table: TrainingTable, z_index: int, *, box_transfer: bool) -> Co
     if len(transfer):
         curves = transfer_function(ENVELOPE_K, *params.T[transfer, :, None])
         low, high = curves.min(axis=0), curves.max(axis=0)
-        envelope = np.clip([low - ENVELOPE_TOLERANCE, high + ENVELOPE_TOLERANCE], 0, 1)
+        margin = ENVELOPE_TOLERANCE * (high - low).max() + _ROUNDING
+        envelope = np.clip([low - margin, high + margin], 0, 1)
     steady = ~rescaled_columns(params, table.sim_id)
     first_rows = np.unique(table.sim_id, return_index=True)[1]
     return Coverage(

@@ -56,13 +56,12 @@ class Polynomial:
 
     def __call__(self, centred: Floats) -> Floats:
         """[n, term], from centred features."""
-        terms = np.ones((len(centred), 1))
-        for values, exponents in zip(
-            (centred[:, self.columns] / self.scale).T, self.exponents.T, strict=True
-        ):
-            terms = terms * np.vander(values, self._degree + 1, increasing=True)[:, exponents]
-        return terms
+        values = centred[:, self.columns] / self.scale
+        powers = np.ones((self._degree + 1, *values.shape))
+        for degree in range(self._degree):
+            powers[degree + 1] = powers[degree] * values
+        return np.asarray(powers[self.exponents, :, np.arange(len(self.columns))].prod(axis=1).T)
 
     @cached_property
     def _degree(self) -> int:
-        return int(self.exponents.max())
+        return int(self.exponents.max(initial=0))

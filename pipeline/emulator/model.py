@@ -14,7 +14,7 @@ from ..common.provenance import FORMAT_VERSION
 from .calibration import Calibration
 from .coverage import Coverage
 from .features import Features, Polynomial
-from .process import GaussianProcess
+from .process import GaussianProcess, lift
 from .storage import read_record, reading, write_attributes, write_record
 from .table import REDSHIFT_TOLERANCE
 
@@ -57,7 +57,7 @@ class RedshiftEmulator:
         if not extrapolate:
             self._require_covered(points)
         centred = self.features(points) - self.origin
-        x = centred @ self.projection
+        x = lift(centred @ self.projection)
         mean, variance = self.process.predict(x)
         sigma = self.calibration.sigma(x, variance)
         if not self.logarithmic:

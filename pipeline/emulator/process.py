@@ -1,6 +1,7 @@
 """A trained Gaussian process as plain arrays (Rasmussen & Williams 2006, chapter 2)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +11,21 @@ from ..common.arrays import Floats
 JITTER = 1e-8
 
 
-def squared_distances(a: Floats, b: Floats) -> Floats:
-    squared = a @ (-2 * b.T)
-    squared += np.einsum("ij,ij->i", a, a)[:, None]
-    squared += np.einsum("ij,ij->i", b, b)
-    return squared
+def lift(x: Floats) -> Floats:
+    """Rows (x, |x|^2, 1), of which distances and dot products are both linear functions."""
+    lifted = np.ones((len(x), x.shape[1] + 2))
+    lifted[:, :-2] = x
+    lifted[:, -2] = np.vecdot(x, x)
+    return lifted
+
+
+def distance_form(x: Floats) -> Floats:
+    """The matrix that takes lifted points to their squared distances from the rows of `x`."""
+    return np.vstack([-2 * x.T, np.ones(len(x)), np.vecdot(x, x)])
+
+
+def squared_distances(x: Floats) -> Floats:
+    return lift(x) @ distance_form(x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +44,18 @@ class GaussianProcess:
     weights: Floats
     whitener: Floats
 
-    def kernel(self, a: Floats, b: Floats) -> Floats:
-        kernel = squared_distances(a, b)
-        kernel *= -0.5
-        np.exp(kernel, out=kernel)
-        kernel *= self.rbf_variance
-        kernel += (self.linear_variance * a) @ b.T
-        kernel += self.bias_variance
-        return kernel
-
-    def predict(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean [n, outputs] and the variance [n], noise included."""
-        cross = self.kernel(x, self.inputs)
+    def predict(self, lifted: Floats) -> tuple[Floats, Floats]:
+        """At lifted points, the mean [n, outputs] and the variance [n], noise included."""
+        cross = _kernel(lifted, *self._training_forms)
         whitened = cross @ self.whitener
-        variance = self.linear_variance * np.einsum("ij,ij->i", x, x)
-        variance += self.bias_variance + self.rbf_variance
-        variance -= np.einsum("ij,ij->i", whitened, whitened)
-        return cross @ self.weights, np.maximum(variance, 0) + self.noise
+        prior = self.linear_variance * lifted[:, -2] + (self.bias_variance + self.rbf_variance)
+        variance = np.maximum(prior - np.vecdot(whitened, whitened), 0)
+        return cross @ self.weights, variance + self.noise
 
     def with_pending(self, x: Floats) -> "GaussianProcess":
         """The same mean, with the variance that observations at `x` would leave."""
-        whitened = self.kernel(x, self.inputs) @ self.whitener
-        variances, axes = np.linalg.eigh(self.kernel(x, x) - whitened @ whitened.T)
+        whitened = _kernel(lift(x), *self._training_forms) @ self.whitener
+        variances, axes = np.linalg.eigh(_kernel(lift(x), *self._forms(x)) - whitened @ whitened.T)
         corner = axes / np.sqrt(np.maximum(variances, 0) + self.noise + JITTER)
         edge = -self.whitener @ whitened.T @ corner
         return replace(
@@ -63,3 +64,21 @@ class GaussianProcess:
             weights=np.pad(self.weights, ((0, len(x)), (0, 0))),
             whitener=np.block([[self.whitener, edge], [np.zeros_like(edge.T), corner]]),
         )
+
+    @cached_property
+    def _training_forms(self) -> tuple[Floats, Floats]:
+        return self._forms(self.inputs)
+
+    def _forms(self, x: Floats) -> tuple[Floats, Floats]:
+        """The matrices that give the exponent, and the rest, of the covariance with `x`."""
+        exponent = -0.5 * distance_form(x)
+        exponent[-1] += np.log(self.rbf_variance)
+        linear = np.pad(self.linear_variance * x.T, ((0, 2), (0, 0)))
+        linear[-1] = self.bias_variance
+        return exponent, linear
+
+
+def _kernel(lifted: Floats, exponent: Floats, linear: Floats) -> Floats:
+    kernel: Floats = np.exp(lifted @ exponent)
+    kernel += lifted @ linear
+    return kernel

@@ -138,7 +138,7 @@ class Regression:
     def _infer(self, hyper: Floats, y: Floats) -> tuple[Floats, Floats, Floats, Any]:
         x = self.x / np.exp(hyper[:-3])
         linear = np.exp(hyper[-3]) * (x @ x.T)
-        rbf = np.exp(hyper[-2] - 0.5 * squared_distances(x, x))
+        rbf = np.exp(hyper[-2] - 0.5 * squared_distances(x))
         noise, kernel = NOISE_FLOOR + np.exp(hyper[-1]), _BIAS_VARIANCE + linear + rbf
         result = ExactGaussianInference().inference(
             None, x, self.likelihood, y, K=kernel, variance=noise

@@ -51,9 +51,17 @@ class TrainingTable:
         return replace(self, params=self.params[rows], p1d=self.p1d[rows], sim_id=self.sim_id[rows])
 
     def limits(self, z_index: int) -> Floats:
-        """[low, high] of each parameter at one redshift: its extremes, widened by `ranges`."""
-        columns = zip(self.param_names, self.params[:, z_index].T, strict=True)
-        values = [np.append(column, self.ranges.get(name, ())) for name, column in columns]
+        """[low, high] of each parameter at one redshift: its extremes, widened by `ranges`.
+
+        A range does not widen a constant column, whose effect the table cannot show.
+        """
+        params = self.params[:, z_index]
+        values = [
+            np.append(column, self.ranges.get(name, ()) if varies else ())
+            for name, column, varies in zip(
+                self.param_names, params.T, varying_columns(params), strict=True
+            )
+        ]
         return np.array([(each.min(), each.max()) for each in values])
 
     def _check_axes(self) -> None:

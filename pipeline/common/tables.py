@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 Cells = tuple[str, ...]
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
-_COMMENT = "#"
+#: What starts a comment. A spreadsheet's #N/A or #DIV/0! is a broken cell instead.
+_COMMENT = re.compile(r"#(?!N/A|DIV/0!|(?:VALUE|REF|NUM|NULL)!|NAME\?)")
 #: A line of delimiters alone, or a rule drawn across the table.
 _BLANK = re.compile(r'[\s;|,"]*|[\s;|,"+:#]*[-=_]{3}[-=_\s;|,"+:]*')
 _BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
 #: A word, with the units in brackets that follow it.
 _NAME = re.compile(rf"(?:{_BRACKETED}|\S)+(?:\s+(?=[\[(])(?:{_BRACKETED}|\S)+)*")
+#: How a title, a note or a header begins, unlike a row whose first number is missing.
+_WORDS = re.compile(r"(?!(?:n/?a|nan|inf|null|none|missing)$)[^\W\d][^\d]*", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(].*|-*|(?:1|h|s|km|Mpc)(?:[/ ^].*)?|K|eV.*")
 
 
@@ -48,7 +51,8 @@ class Table:
         for line, row in zip(self.line_numbers, self.rows, strict=True):
             value = _number(row[index])
             if value is None or not math.isfinite(value):
-                cure = "Write decimals with a point." if "," in row[index] else "Correct it."
+                commas = "Write decimals with a point, and no commas."
+                cure = commas if "," in row[index] else "Correct it."
                 raise InputError(
                     f"{self.path}, line {line}, column {index + 1}: "
                     f"{row[index]!r} is not a finite number. {cure}"
@@ -89,11 +93,13 @@ def read_table(path: Path) -> Table:
     """
     numbered = enumerate(read_text(path).splitlines(), start=1)
     lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
-    content = [(number, line) for number, line in lines if not line.lstrip().startswith(_COMMENT)]
+    content = [(number, line) for number, line in lines if not _COMMENT.match(line.lstrip())]
     try:
         delimiter = _delimiter([line for _, line in content[:100] + content[100:][-20:]])
         block = _block(path, [(number, _cells(line, delimiter)) for number, line in content])
-        numbers, rows = zip(*block, strict=True)
+        numbers = tuple(number for number, _ in block)
+        indent = min(_indent(cells) for _, cells in block)
+        rows = tuple(cells[indent:] for _, cells in block)
         above = [line for number, line in lines if number < numbers[0]]
         names = _header(above, delimiter, len(rows[0]))
     except csv.Error as error:
@@ -121,13 +127,14 @@ def _block(path: Path, split: list[tuple[int, Cells]]) -> list[tuple[int, Cells]
     """The rows from the first that is data to the last, all of one width."""
     numeric = [index for index, (_, cells) in enumerate(split) if _is_data(cells)]
     if not numeric:
-        raise InputError(f"{path} holds no rows of numbers. Decimals need a point, not a comma.")
+        raise InputError(f"{path} holds no rows of numbers. Check that it is the whole table.")
     width = Counter(len(split[index][1]) for index in numeric).most_common(1)[0][0]
 
     def is_damaged_row(index: int) -> bool:
         """A row with gaps or words at either end must not pass for a title or a note."""
         cells = split[index][1] if 0 <= index < len(split) else ()
-        return len(cells) == width and _looks_numeric(cells[0])
+        has_number = len(cells) == width and any(map(_looks_numeric, cells))
+        return has_number and not _WORDS.fullmatch(cells[0])
 
     first, last = numeric[0], numeric[-1]
     while is_damaged_row(first - 1):
@@ -138,7 +145,7 @@ def _block(path: Path, split: list[tuple[int, Cells]]) -> list[tuple[int, Cells]
         if len(cells) != width:
             raise InputError(
                 f"{path}, line {number} has {len(cells)} cells where the other rows have "
-                f"{width}. Complete it, or start it with {_COMMENT}."
+                f"{width}. Complete it, or start it with #."
             )
     return split[first : last + 1]
 
@@ -147,7 +154,8 @@ def _header(above: list[str], delimiter: str, width: int) -> Cells:
     """The nearest line with a name for each column, joined with a line of units beneath it."""
     units: Cells = ()
     for line in reversed(above):
-        for cells in _readings(line.lstrip().lstrip(_COMMENT + "%!"), delimiter):
+        for cells in _readings(line.lstrip(" ").lstrip("#%!"), delimiter):
+            cells = cells[min(_indent(cells), max(len(cells) - width, 0)) :]
             if len(cells) != width or _is_data(cells):
                 continue
             if not units and all(map(_UNIT.fullmatch, cells)):
@@ -177,15 +185,20 @@ def _cells(line: str, delimiter: str) -> Cells:
     cells = [cell.strip() for cell in row]
     if delimiter == "|" and cells and not cells[0]:
         del cells[0]
-    if _COMMENT in line:
+    if "#" in line:
         for index, cell in enumerate(cells):
-            before, comment, _ = cell.partition(_COMMENT)
+            before, *comment = _COMMENT.split(cell)
             if comment and ((index and not before) or _looks_numeric(before)):
                 cells[index:] = [before.strip()]
                 break
     while cells and not cells[-1]:
         cells.pop()
     return tuple(cells)
+
+
+def _indent(cells: Cells) -> int:
+    """The number of empty cells that a row starts with."""
+    return next((index for index, cell in enumerate(cells) if cell), 0)
 
 
 def _is_data(cells: Cells) -> bool:

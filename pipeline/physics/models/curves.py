@@ -103,7 +103,12 @@ def _column(table: Table, k_index: int, settings: CurveSettings) -> tuple[int, s
         return table.place(settings.column), known
     if totals:
         return totals[0], known
-    if table.width != 2:
+    named = [i for i, name in enumerate(names) if _POWER.match(name) or _TRANSFER.match(name)]
+    if len(named) == 1 and named != [k_index]:
+        return named[0], None
+    if table.width == 1:
+        raise InputError(f"{table.path} has one column, but needs k and T(k).")
+    if table.width > 2:
         raise InputError(
             f"{table.path} has {table.width} columns. State `column`, by name or counted from 1."
         )

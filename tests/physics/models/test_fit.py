@@ -69,6 +69,7 @@ def test_a_noisy_plateau_is_not_taken_for_a_cut_off():
         ((K * 0.7, T), "k[1/Mpc] T", {"h": 0.7}),
         ((K * 0.7, T), "", {"h": 0.7, "k_units": "1/Mpc"}),
         ((K, T**3, T), "k light heavy", {"column": "Heavy"}),
+        ((K, K, T), "k weight T", {}),
         ((np.r_[0, K], np.r_[1, T]), "", {}),
     ],
 )
@@ -109,6 +110,7 @@ def test_boltzmann_codes_on_different_grids(tmp_path, header, width, total, powe
         ((K, cold(K)), "", "name the same output for CDM"),
         ((K[K < 5], T[K < 5]), "", "Extend the table"),
         ((K[K > 15], T[K > 15]), "", "start below the cut-off"),
+        ((K,), "", "one column"),
         ((K, T, T), "", "State `column`"),
         ((np.log10(K), T), "", "not its logarithm"),
         ((K, T), "k[1/Mpc] T", "State `h`"),

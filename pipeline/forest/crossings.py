@@ -1,8 +1,9 @@
 """Which lines cross which particles, and the absorber that each crossing makes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from ..common.cells import sort_into_cells
 from ..common.jit import jit
 from ..physics.constants import BOLTZMANN, GAS_HYDROGEN_FRACTION, KM, PROTON_MASS
 from ..simulation.snapshot import UNIT_LENGTH_CM, UNIT_MASS_G, Header
-from .gas import Gas, Singles
+from .gas import Gas
 from .profiles import ABSORBER, CROSS_SECTION_CM3_S, Absorbers
 from .sightlines import ACROSS, Sightlines
 
@@ -22,15 +23,25 @@ Indices = NDArray[np.uint32]
 HYDROGEN_MASS = 1.00794 * PROTON_MASS
 
 
-class _Grid(NamedTuple):
-    """The lines along one axis and their periodic images, sorted into 3n x 3n cells.
+#: Cells are tall and narrow, in units of the mean distance between lines. Most particles then lie
+#: in one row of cells, where the lines near them are one short run.
+_ROW_HEIGHT, _COLUMN_WIDTH = 2.0, 0.25
 
-    Coordinates are in cells, and the box itself is the middle n x n.
+#: Particles are searched so many at a time, and candidates listed in runs of this length.
+_BLOCK, _RUN = 256, 4
+
+
+class _Grid(NamedTuple):
+    """The lines along one axis and their periodic images, sorted into cells.
+
+    Coordinates are in box lengths, from 0 to 3, and the box itself is in the middle. `rows` and
+    `columns` count the cells per box length.
     """
 
     axis: int
     across: tuple[int, int]
-    cells: int
+    rows: int
+    columns: int
     start: Indices
     points: Floats
     line: Indices
@@ -39,10 +50,10 @@ class _Grid(NamedTuple):
 class _Scales(NamedTuple):
     """Factors from a snapshot's units to those of an absorber."""
 
-    box: float
+    per_box: float
     pixels: float
     radius: float
-    per_km_s: float
+    per_box_km_s: float
     doppler_squared: float
     depth: float
 
@@ -52,10 +63,13 @@ class Crossings:
     """Absorbers sorted by band of lines: band i has `absorbers[start[i]:start[i + 1]]`."""
 
     absorbers: Absorbers
-    start: Ints
+    start: list[int]
 
-    def in_band(self, band: int) -> Absorbers:
-        return self.absorbers[self.start[band] : self.start[band + 1]]
+
+def in_band(found: Sequence[Crossings], band: int) -> Absorbers:
+    """One band's absorbers from many chunks. As raw bytes they join far faster than as records."""
+    parts = [each.absorbers[each.start[band] : each.start[band + 1]] for each in found]
+    return np.concatenate(parts).view(ABSORBER)
 
 
 class CrossingFinder:
@@ -66,12 +80,14 @@ class CrossingFinder:
         self._band_of = (np.arange(len(lines)) // band).astype(np.uint32)
         self._grids = [_grid(lines, axis) for axis in range(3) if axis in lines.axes]
         pixel = lines.pixel_km_s * KM
-        column = UNIT_MASS_G / UNIT_LENGTH_CM**2 * header.cosmology.h / header.a**2
+        # The mass per area, in g/cm^2, of a box length of gas at unit density.
+        column = header.box_kpc_h * header.cosmology.h / header.a**2
+        column *= UNIT_MASS_G / UNIT_LENGTH_CM**2
         self._scales = _Scales(
-            box=header.box_kpc_h,
+            per_box=1 / header.box_kpc_h,
             pixels=float(lines.pixels),
             radius=radius,
-            per_km_s=1 / lines.pixel_km_s,
+            per_box_km_s=1 / lines.box_km_s,
             doppler_squared=2 * BOLTZMANN / HYDROGEN_MASS / pixel**2,
             depth=column * GAS_HYDROGEN_FRACTION / HYDROGEN_MASS * CROSS_SECTION_CM3_S / pixel,
         )
@@ -81,64 +97,81 @@ class CrossingFinder:
         return [self._along(grid, gas) for grid in self._grids]
 
     def _along(self, grid: _Grid, gas: Gas) -> Crossings:
-        room = int(2 * self.per_particle * len(gas.density)) + 1
+        room = int(2 * self.per_particle * len(gas.density)) + 16 * _BLOCK
         while True:
             hits = np.empty((room, 2), np.uint32)
-            found = _hits(grid, self._scales, gas.position, gas.smoothing_length, hits)
+            found = _hits(grid, self._scales, gas, hits)
             if found < room:
                 break
             room *= 4
         absorbers = np.empty(found, ABSORBER)
-        start = np.zeros(self.bands + 1, np.int64)
+        start = np.zeros(self.bands + 2, np.int64)
         _fill(absorbers, start, hits[:found], self._band_of, grid, self._scales, gas)
-        return Crossings(absorbers, start)
+        return Crossings(absorbers.view(f"V{ABSORBER.itemsize}"), start.tolist())
 
 
 def _grid(lines: Sightlines, axis: int) -> _Grid:
     own = np.flatnonzero(lines.axes == axis)
-    cells = math.isqrt(len(own))
-    shifts = np.indices((3, 3)).reshape(2, -1).T
-    points = (lines.fractions[own] % 1 + shifts[:, None]).reshape(-1, 2) * cells
-    order, start = sort_into_cells(points, 3.0 * cells, 3 * cells)
+    rows, columns = (math.ceil(math.sqrt(len(own)) / side) for side in (_ROW_HEIGHT, _COLUMN_WIDTH))
+    shifts = np.array([(u, v) for u in range(3) for v in range(3)], np.float64)
+    points = (np.minimum(lines.fractions[own], 1 - 1e-12) + shifts[:, None]).reshape(-1, 2)
+    cell = np.floor(points * (rows, columns)) @ [[3 * columns], [1]]
+    order, start = sort_into_cells(cell + 0.5, 9.0 * rows * columns, 9 * rows * columns)
     line = own[order % len(own)].astype(np.uint32)
-    return _Grid(axis, ACROSS[axis], cells, start.astype(np.uint32), points[order], line)
+    return _Grid(axis, ACROSS[axis], rows, columns, start.astype(np.uint32), points[order], line)
 
 
 @jit(inline="always")
-def _place(grid: _Grid, scales: _Scales, coordinate: float) -> float:
-    fraction = coordinate * (1 / scales.box)
-    return float(fraction - np.floor(fraction) + 1) * grid.cells
-
-
-@jit(inline="always")
-def _reach(grid: _Grid, scales: _Scales, smoothing_length: float) -> float:
-    """A particle's radius in cells. The reader's limit keeps it within the images."""
-    return min(smoothing_length * (scales.radius / scales.box), 0.999) * grid.cells
+def _disc(grid: _Grid, scales: _Scales, gas: Gas, particle: Any) -> tuple[float, float, float]:
+    """A particle's centre and radius on the grid. None reaches beyond the images."""
+    u = gas.position[particle, np.uint32(grid.across[0])] * scales.per_box
+    v = gas.position[particle, np.uint32(grid.across[1])] * scales.per_box
+    radius = gas.smoothing_length[particle] * (scales.radius * scales.per_box)
+    return u - np.floor(u) + 1, v - np.floor(v) + 1, min(radius, 0.999)
 
 
 @jit(fastmath=True)
-def _hits(grid: _Grid, scales: _Scales, position: Floats, length: Singles, hits: Indices) -> int:
-    """List each particle and grid point that overlap. Return their number, or stop when full."""
-    start, points, side = grid.start, grid.points, np.uint32(3 * grid.cells)
+def _hits(grid: _Grid, scales: _Scales, gas: Gas, hits: Indices) -> int:
+    """List each particle and grid point that overlap. Return their number, or stop when full.
+
+    Whether a line hits is a coin toss, so no branch asks: every candidate is written down, and
+    the count advances only past those that are kept.
+    """
+    start, points, one = grid.start, grid.points, np.uint64(1)
+    discs = np.empty((3, _BLOCK))
     found = np.uint64(0)
-    for particle in range(len(length)):
-        u = _place(grid, scales, position[particle, np.uint32(grid.across[0])])
-        v = _place(grid, scales, position[particle, np.uint32(grid.across[1])])
-        r = _reach(grid, scales, length[particle])
-        for row in range(np.uint32(u - r), np.uint32(u + r + 1)):
-            first = start[row * side + np.uint32(v - r)]
-            last = start[row * side + np.uint32(v + r + 1)]
-            if found + last - first >= len(hits):
-                return len(hits)
-            for point in range(first, last):
-                hits[found, 0], hits[found, 1] = particle, point
-                found += np.uint64(
-                    (points[point, 0] - u) ** 2 + (points[point, 1] - v) ** 2 < r * r
-                )
+    for base in range(0, len(gas.density), _BLOCK):
+        block = min(_BLOCK, len(gas.density) - base)
+        for i in range(block):
+            discs[0, i], discs[1, i], discs[2, i] = _disc(grid, scales, gas, np.uint64(base + i))
+        listed = found
+        for i in range(block):
+            u, v, r = discs[0, i], discs[1, i], discs[2, i]
+            left, right = np.uint32((v - r) * grid.columns), np.uint32((v + r) * grid.columns)
+            row, top = np.uint32((u - r) * grid.rows), np.uint32((u + r) * grid.rows)
+            cell, end = np.uint64(row * 3 * grid.columns), np.uint64(top * 3 * grid.columns)
+            while cell <= end:
+                point, last = np.uint64(start[cell + left]), start[cell + right + one]
+                if listed + last - point + np.uint64(_RUN) >= len(hits):
+                    return len(hits)
+                while True:
+                    for step in range(_RUN):
+                        slot = listed + np.uint64(step)
+                        hits[slot, 0], hits[slot, 1] = i, point + np.uint64(step)
+                    taken = min(last - point, np.uint64(_RUN))
+                    listed, point = listed + taken, point + taken
+                    if point == last:
+                        break
+                cell += np.uint64(3 * grid.columns)
+        for candidate in range(found, listed):
+            j, k = hits[candidate, 0], hits[candidate, 1]
+            hits[found, 0], hits[found, 1] = base + j, k
+            du, dv = points[k, 0] - discs[0, j], points[k, 1] - discs[1, j]
+            found += np.uint64(du * du + dv * dv < discs[2, j] ** 2)
     return int(np.int64(found))
 
 
-@jit(fastmath=True)
+@jit(fastmath=True, _nrt=False)
 def _fill(
     absorbers: Absorbers,
     start: Ints,
@@ -149,24 +182,22 @@ def _fill(
     gas: Gas,
 ) -> None:
     for hit in range(len(hits)):
-        start[band_of[grid.line[hits[hit, 1]]] + 1] += 1
+        start[band_of[grid.line[hits[hit, 1]]] + 2] += 1
     for band in range(1, len(start)):
         start[band] += start[band - 1]
-    free = start.copy()
+    # Band i fills from start[i + 1], which ends up where the next band starts.
     for hit in range(len(hits)):
         i, point = hits[hit, 0], hits[hit, 1]
         band = band_of[grid.line[point]]
-        absorber = absorbers[free[band]]
-        free[band] += 1
-        du = grid.points[point, 0] - _place(grid, scales, gas.position[i, grid.across[0]])
-        dv = grid.points[point, 1] - _place(grid, scales, gas.position[i, grid.across[1]])
-        r = _reach(grid, scales, gas.smoothing_length[i])
-        turns = gas.position[i, grid.axis] / scales.box
-        turns += gas.velocity[i, grid.axis] * scales.per_km_s / scales.pixels
-        neutral_density = gas.density[i] * max(gas.neutral_fraction[i], 0.0)
+        absorber = absorbers[start[band + 1]]
+        start[band + 1] += 1
+        u, v, r = _disc(grid, scales, gas, i)
+        distance_squared = (grid.points[point, 0] - u) ** 2 + (grid.points[point, 1] - v) ** 2
+        turns = gas.position[i, grid.axis] * scales.per_box
+        turns += gas.velocity[i, grid.axis] * scales.per_box_km_s
         absorber["line"] = grid.line[point]
         absorber["centre"] = (turns - np.floor(turns)) * scales.pixels - 0.5
-        absorber["radius"] = r / grid.cells * scales.pixels
-        absorber["impact_squared"] = (du * du + dv * dv) / (r * r)
+        absorber["radius"] = r * scales.pixels
+        absorber["impact_squared"] = distance_squared / (r * r)
         absorber["doppler_squared"] = gas.temperature[i] * scales.doppler_squared
-        absorber["depth"] = neutral_density * r / grid.cells * scales.box * scales.depth
+        absorber["depth"] = r * scales.depth * gas.density[i] * gas.neutral_fraction[i]

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from . import external, native, ranks
 from .fourier import PowerSums
 from .gas import Singles, radius_per_smoothing_length, require_gas
 from .mean_flux import MAX_SCALE, Depths, depth_histogram
-from .power import FluxPower, tau0_grid
+from .power import GRID_SIZES, INTERPOLATION_TOLERANCE, FluxPower, interpolation_error, tau0_grid
 from .settings import SpectraSettings
 from .sightlines import Sightlines, checked_fractions, random_fractions
 from .tau_file import write_optical_depths
@@ -47,8 +48,11 @@ def measure_snapshot(
     """
     snapshot, radius = _open(path)
     lines = _lines(snapshot, settings, sightlines)
-    grid = tau0_grid(*settings.tau0_range) if tau0 is None else np.array(tau0, float, ndmin=1)
-    tau_eff = _effective_depths(snapshot, settings, grid)
+    if tau0 is None:
+        grids = [tau0_grid(*settings.tau0_range, count) for count in GRID_SIZES]
+    else:
+        grids = [np.array(tau0, float, ndmin=1)]
+    _require_sensible(grids[0], snapshot, settings)
 
     tau, sums = _ENGINES[settings.engine](snapshot, lines, radius=radius, threads=threads)
     thermal = thermal_state(np.sum(sums, axis=0), snapshot)
@@ -60,8 +64,14 @@ def measure_snapshot(
         )
 
     depths = Depths.from_histogram(summed_over_bands(depth_histogram, tau, threads))
-    scales = np.array([_scale(depths, target, snapshot) for target in tau_eff])
-    p1d, p1d_error = _power(tau, scales, np.exp(-tau_eff), snapshot, lines, settings, threads)
+    for grid in grids:
+        tau_eff = grid * settings.tau_eff(snapshot.header.z)
+        scales = np.array([_scale(depths, target, snapshot) for target in tau_eff])
+        p1d, p1d_error = _power(tau, scales, np.exp(-tau_eff), snapshot, lines, settings, threads)
+        if tau0 is not None or (error := interpolation_error(p1d)) < INTERPOLATION_TOLERANCE:
+            break
+    else:
+        log.warning("%s: the weakest modes interpolate in tau0 only to about %.0e", path, error)
     if save_tau is not None:
         write_optical_depths(save_tau, tau, snapshot.header, lines)
     turns = 2 * np.pi * np.arange(1, settings.modes + 1)
@@ -112,10 +122,16 @@ def _lines(snapshot: Snapshot, settings: SpectraSettings, given: Floats | None) 
             f"hold only {lines.pixels // 2} with pixel_km_s = {settings.pixel_km_s:g}. "
             "Lower one of the two."
         )
+    needed = 4 * len(lines) * lines.pixels
+    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise InputError(
+            f"{len(lines)} sightlines of {lines.pixels} pixels need {needed / 1e9:.0f} GB, more "
+            "memory than this machine has. Lower sightlines or raise pixel_km_s."
+        )
     return lines
 
 
-def _effective_depths(snapshot: Snapshot, settings: SpectraSettings, tau0: Floats) -> Floats:
+def _require_sensible(tau0: Floats, snapshot: Snapshot, settings: SpectraSettings) -> None:
     tau_eff = tau0 * settings.tau_eff(snapshot.header.z)
     for factor, depth in zip(tau0, tau_eff, strict=True):
         if not 0 < depth <= _MAX_TAU_EFF:
@@ -124,7 +140,6 @@ def _effective_depths(snapshot: Snapshot, settings: SpectraSettings, tau0: Float
                 f"in {snapshot.path}, a mean flux that cannot be reached. Choose tau0 and the "
                 f"tau_eff law so that 0 < tau_eff <= {_MAX_TAU_EFF:g}."
             )
-    return tau_eff
 
 
 def _scale(depths: Depths, tau_eff: float, snapshot: Snapshot) -> float:
@@ -150,7 +165,7 @@ def _power(
     """The mean over lines of L |delta_k|^2 / W(k)^2, and its standard error."""
     window = settings.rolling_mean_mpc_h
     window_boxes = window and 1e3 * window / snapshot.header.box_kpc_h
-    sums = PowerSums(lines.pixels, settings.modes, window_boxes=window_boxes)
+    sums = PowerSums(lines, settings.modes, window_boxes=window_boxes)
     moments = summed_over_bands(partial(sums, scales=scales, mean_fluxes=mean_fluxes), tau, threads)
     mean, mean_square = moments.swapaxes(0, 1) / len(lines)
     error = np.sqrt(np.maximum(mean_square - mean**2, 0) / max(len(lines) - 1, 1))

@@ -3,12 +3,10 @@
 import logging
 from functools import partial
 
-import numpy as np
-
 from ..common.arrays import Floats
 from ..simulation.snapshot import GAS, Snapshot
 from . import ranks
-from .crossings import CrossingFinder, Crossings
+from .crossings import CrossingFinder, Crossings, in_band
 from .gas import CHUNK_PARTICLES, Singles, read_gas
 from .profiles import add_cores, add_wings, blank_spectra
 from .sightlines import Sightlines
@@ -58,7 +56,7 @@ def _add_particles(
         return finder.find(gas), thermal_sums(gas, snapshot)
 
     def add(found: list[Crossings], band: int) -> None:
-        add_cores(tau, lines.pixels, np.concatenate([each.in_band(band) for each in found]))
+        add_cores(tau, in_band(found, band), pixels=lines.pixels, pixel_km_s=lines.pixel_km_s)
 
     sums = []
     with workers(threads) as pool:

@@ -10,7 +10,12 @@ from numpy.typing import ArrayLike
 from ..common.arrays import Floats
 from ..common.errors import InputError
 
+#: The sizes of tau0 grid that are tried, until one interpolates to the tolerance.
+GRID_SIZES = (9, 17, 33, 65)
+INTERPOLATION_TOLERANCE = 1e-4
+
 _ROUNDING = 1e-9
+_NO_POWER = 1e-13
 
 
 @dataclass(frozen=True)
@@ -51,21 +56,32 @@ class FluxPower:
         distance = np.abs(wanted[:, None] - self.tau0)
         if np.all(distance.min(axis=1) <= _ROUNDING):
             return np.asarray(self.p1d[distance.argmin(axis=1)])
-        grid = tau0_grid(low, high)
-        if grid.shape != self.tau0.shape or not np.allclose(grid, self.tau0):
+        count = len(self.tau0)
+        if count < GRID_SIZES[0] or not np.allclose(self.tau0, tau0_grid(low, high, count)):
             raise InputError(
-                f"The power was measured only at tau0 = {self.tau0.tolist()}, too few to "
-                "interpolate. Measure it on the default grid, or at the values that you need."
+                f"The power was measured only at tau0 = {self.tau0.tolist()}, which is no grid "
+                "to interpolate on. Measure it on the default grid, or at the values you need."
             )
-        nodes, points = (2 * np.log(t / low) / math.log(high / low) - 1 for t in (grid, wanted))
-        series = chebyshev.chebfit(nodes, np.log(self.p1d), len(nodes) - 1)
-        return np.asarray(np.exp(chebyshev.chebval(points, series).T))
+        points = 2 * np.log(wanted / low) / math.log(high / low) - 1
+        return np.asarray(np.exp(chebyshev.chebval(points, _series(self.p1d)).T))
 
 
-def tau0_grid(low: float, high: float) -> Floats:
-    """Chebyshev points in log tau0, enough to interpolate log P to well within 1e-4."""
-    span = math.log(high / low)
-    count = 4 + math.ceil(8 * span)
-    grid = low * np.exp(span * (1 - np.cos(np.linspace(0, np.pi, count))) / 2)
+def tau0_grid(low: float, high: float, count: int = GRID_SIZES[0]) -> Floats:
+    """Chebyshev points in log tau0, on which a polynomial interpolates log P best."""
+    grid = low * (high / low) ** ((1 + chebyshev.chebpts2(count)) / 2)
     grid[-1] = high
     return np.asarray(grid)
+
+
+def interpolation_error(p1d: Floats) -> float:
+    """A generous estimate of the relative error of `at`, from the power on a `tau0_grid`.
+
+    Modes that hold only rounding error, as in a tiled box, do not count.
+    """
+    real = np.all(p1d > _NO_POWER * p1d.max(), axis=0)
+    return 3 * float(np.abs(_series(p1d[:, real])[-2:]).max(initial=0))
+
+
+def _series(p1d: Floats) -> Floats:
+    logs = np.log(np.maximum(p1d, np.finfo(float).tiny))
+    return np.asarray(chebyshev.chebfit(chebyshev.chebpts2(len(p1d)), logs, len(p1d) - 1))

@@ -27,8 +27,10 @@ from .recombination import heii_dielectronic_recombination
 #: Inverse Compton cooling today, per electron and kelvin, in erg/s.
 _COMPTON = 5.65e-36
 
-#: The relative change of energy over which the net heating is taken to be linear.
+#: The relative change of energy over which the net heating is taken to be linear, far from the
+#: balance of heating and cooling and close to it.
 _LINEAR_RANGE = 0.12
+_LINEAR_RANGE_NEAR_BALANCE = 0.03
 
 
 class Exposure(NamedTuple):
@@ -110,12 +112,16 @@ def energy_after(
     """
     energy = max(energy, floor)
     rate, electrons = net_heating(table, energy, gas, electrons)
+    linear_range = _LINEAR_RANGE
     while True:
-        change, limit = rate * seconds, _LINEAR_RANGE * energy
+        change, limit = rate * seconds, linear_range * energy
         if abs(change) < 0.01 * energy:
             return max(energy + change, floor), electrons
         probe = min(max(change, -limit), limit)
         next_rate, electrons = net_heating(table, energy + probe, gas, electrons)
+        if next_rate * rate < 0 and abs(probe) > 1.01 * _LINEAR_RANGE_NEAR_BALANCE * energy:
+            linear_range = _LINEAR_RANGE_NEAR_BALANCE
+            continue
         exponent = (next_rate - rate) / probe * seconds
         if abs(exponent) > 1e-6:
             change *= math.expm1(min(exponent, 30.0)) / exponent

@@ -89,9 +89,9 @@ def neighbours(grid: Grid, place: int, radius: float, found: NDArray[np.uint32])
     count = np.uint64(0)
     first_i, first_j = int(x - reach), int(y - reach)
     for i in range(first_i, min(int(x + reach) + 1, first_i + cells)):
-        gap_x = max(max(i - x, x - i - 1), 0.0)
+        gap_x = _gap(x, i, cells)
         for j in range(first_j, min(int(y + reach) + 1, first_j + cells)):
-            gap_y = max(max(j - y, y - j - 1), 0.0)
+            gap_y = _gap(y, j, cells)
             chord = reach * reach - gap_x * gap_x - gap_y * gap_y
             if chord < 0:
                 continue
@@ -110,6 +110,13 @@ def neighbours(grid: Grid, place: int, radius: float, found: NDArray[np.uint32])
                     count += np.uint64(dx * dx + dy * dy + dz * dz < limit)
                 left, k = left - run, 0
     return int(np.int64(count))
+
+
+@jit(fastmath=True)
+def _gap(x: float, cell: int, cells: int) -> float:
+    """From a point to the nearest image of a cell, along one axis and in cells."""
+    apart = abs(cell + 0.5 - x)
+    return max(min(apart, cells - apart) - 0.5, 0.0)
 
 
 @jit()

@@ -99,6 +99,14 @@ def _differentiate(first: int, last: int, padded: Singles, field: Singles) -> No
 
 
 @jit(fastmath=True)
+def _blend(
+    row: Singles, cells: tuple[np.uint32, ...], weights: tuple[np.float32, ...], axis: int
+) -> np.float32:
+    low, middle, high = row[cells[0], axis], row[cells[1], axis], row[cells[2], axis]
+    return np.float32(weights[0] * low + weights[1] * middle + weights[2] * high)
+
+
+@jit(fastmath=True)
 def _interpolate(
     first: int, last: int, position: Floats, scale: float, field: Singles, acceleration: Floats
 ) -> None:
@@ -109,11 +117,10 @@ def _interpolate(
         sum_x = sum_y = sum_z = np.float32(0)
         for i in range(3):
             for j in range(3):
-                for k in range(3):
-                    weight = along_x[i] * along_y[j] * along_z[k]
-                    sum_x += weight * field[x[i], y[j], z[k], 0]
-                    sum_y += weight * field[x[i], y[j], z[k], 1]
-                    sum_z += weight * field[x[i], y[j], z[k], 2]
+                row, weight = field[x[i], y[j]], along_x[i] * along_y[j]
+                sum_x += weight * _blend(row, z, along_z, 0)
+                sum_y += weight * _blend(row, z, along_z, 1)
+                sum_z += weight * _blend(row, z, along_z, 2)
         acceleration[particle, 0] = sum_x
         acceleration[particle, 1] = sum_y
         acceleration[particle, 2] = sum_z

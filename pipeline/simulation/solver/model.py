@@ -84,7 +84,7 @@ def read_model(genic: ParamFile, gadget: ParamFile) -> Model:
     a_end = bounded(gadget, "TimeMax", a_start, default=1)
     listed = (a for a in gadget.numbers("OutputList") if a_start <= a < a_end * (1 - 1e-9))
     omega_m = bounded(genic, "Omega0", 1e-3, 1)
-    omega_b = bounded(genic, "OmegaBaryon", 1e-9, omega_m)
+    omega_b = bounded(genic, "OmegaBaryon", 1e-9, 0.99 * omega_m)
     halos = HaloModel(
         bounded(gadget, "FOFHaloLinkingLength", 1e-3, 1, default=0.2),
         int(bounded(gadget, "FOFHaloMinLength", 1, default=32)),

@@ -1,4 +1,4 @@
-"""Snapshots in MP-Gadget's layout."""
+"""Snapshots and halo catalogues in MP-Gadget's layout."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Ints
-from ...common.files import replacing
+from ...common.files import replacing, write_text
 from ...physics.constants import CMB_TEMPERATURE_K
 from ..snapshot import DARK_MATTER, GAS, UNIT_LENGTH_CM, UNIT_MASS_G, UNIT_VELOCITY_CM_S
 from ..snapshot_files import KINDS
+from .halos import find_groups, group_blocks, members_in_order
 from .model import Model
 from .particles import STAR, State
 from .thermal import Thermal, ionization
@@ -23,7 +24,28 @@ Blocks = dict[str, NDArray[Any]]
 _CUBIC_KERNEL = 1
 
 
-def header(model: Model, state: State) -> dict[str, Any]:
+def write_output(model: Model, state: State, thermal: Thermal | None, number: int) -> None:
+    """Write what an earlier attempt has not; a repeated step gives the same particles."""
+    particles, folder = state.particles, model.output_folder
+    attributes = _header(model, state)
+    groups = find_groups(particles, model.box, model.halos) if model.halos else None
+    if not (snapshot := folder / f"PART_{number:03d}").exists():
+        everything = np.arange(len(particles.mass))
+        write_bigfile(snapshot, attributes, _particle_blocks(state, thermal, everything, groups))
+    if model.halos and groups is not None and not (halos := folder / f"PIG_{number:03d}").exists():
+        blocks = group_blocks(particles, groups, model.box, state.a)
+        lengths = blocks["FOFGroups/LengthByType"]
+        del attributes["TotNumPart"], attributes["TotNumPartInit"]
+        attributes["NumFOFGroupsTotal"] = np.uint64(len(lengths))
+        attributes["NumPartInGroupTotal"] = lengths.sum(axis=0, dtype=np.uint64)
+        if model.halos.save_members:
+            blocks |= _particle_blocks(state, thermal, members_in_order(groups), groups)
+        write_bigfile(halos, attributes, blocks)
+    lines = (f"{n:03d} {a:g}\n" for n, a in enumerate(model.outputs[: number + 1]))
+    write_text(folder / "Snapshots.txt", "".join(lines))
+
+
+def _header(model: Model, state: State) -> dict[str, Any]:
     cosmology, particles, a = model.cosmology, state.particles, state.a
     counts, masses = np.zeros(KINDS, np.uint64), np.zeros(KINDS)
     counts[GAS], counts[DARK_MATTER] = len(state.gas.energy), model.side**3
@@ -54,8 +76,8 @@ def header(model: Model, state: State) -> dict[str, Any]:
     }
 
 
-def particle_blocks(
-    state: State, thermal: Thermal | None, members: Ints, groups: NDArray[np.uint32] | None = None
+def _particle_blocks(
+    state: State, thermal: Thermal | None, members: Ints, groups: NDArray[np.uint32] | None
 ) -> Blocks:
     """The blocks of some particles, with their `GroupID` if there are groups."""
     particles, gas = state.particles, state.gas

@@ -5,16 +5,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from ...common.errors import InputError
-from ...common.files import write_text
 from ...common.provenance import digest, file_digest
 from ..paramfile import GADGET, GENIC, ParamFile, read_params
 from ..snapshot import open_snapshot
 from .initial import make_initial_conditions, read_initial_conditions
 from .model import Model, read_model
-from .output import header, particle_blocks, write_bigfile
+from .output import write_output
 from .particles import load_checkpoint, save_checkpoint
 from .stepping import Stepper
 from .supported import check_supported
@@ -72,7 +69,7 @@ def evolve(
                 if not checkpoint.exists():
                     save_checkpoint(checkpoint, state, key)
                 stepper.synchronise()
-                _write_output(stepper, number)
+                write_output(model, state, stepper.thermal, number)
     checkpoint.unlink()
     return True
 
@@ -113,15 +110,3 @@ def _finished(model: Model) -> bool:
     for snapshot in found:
         snapshot.verify()
     return bool(found)
-
-
-def _write_output(stepper: Stepper, number: int) -> None:
-    """Write what an earlier attempt has not; a repeated step gives the same particles."""
-    model, state = stepper.model, stepper.state
-    snapshot = model.output_folder / f"PART_{number:03d}"
-    if not snapshot.exists():
-        everything = np.arange(len(state.particles.mass))
-        blocks = particle_blocks(state, stepper.thermal, everything)
-        write_bigfile(snapshot, header(model, state), blocks)
-    lines = (f"{n:03d} {a:g}\n" for n, a in enumerate(model.outputs[: number + 1]))
-    write_text(model.output_folder / "Snapshots.txt", "".join(lines))

@@ -24,10 +24,10 @@ from .thermal import make_thermal, radiate
 from .workers import Workers
 
 #: The longest step in ln a.
-_LONGEST = 0.05
+_LONGEST = 0.1
 
-#: The root mean square displacement in a long step is at most this many mean separations.
-_DISPLACEMENT = 0.25
+#: A long step is at most this over the root of the typical speed, in mean separations per ln a.
+_PACE = 0.08
 
 #: A step is at most sqrt(2 x this x softening / acceleration).
 _ACCURACY = 0.1
@@ -59,7 +59,7 @@ class Stepper:
                 f"The run in {model.output_folder} became unstable at z = {1 / state.a - 1:.2f}. "
                 "Check its input tables, or use the mp-gadget engine."
             )
-        longest = _LONGEST / max(1, _LONGEST * speed / (_DISPLACEMENT * model.spacing))
+        longest = _LONGEST / max(1, _LONGEST / _PACE * math.sqrt(speed / model.spacing))
         left = math.log(a_target / state.a)
         steps = math.ceil(left / longest)
         state.span = self._run(left / steps)

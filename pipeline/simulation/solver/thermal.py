@@ -21,6 +21,9 @@ _ROW_STEP = 2e-4
 #: A time step is cut where the log of any rate has moved by this much.
 _RATE_CHANGE = 0.25
 
+#: Expansion counts as a change of this much per ln a, so that no piece is long.
+_LEAST_PACE = 4.5
+
 #: Photoionization (1/s) and heating (erg/s) below which a rate's changes do not matter.
 _FAINT = np.repeat([1e-17, 1e-27], 3)
 
@@ -47,12 +50,14 @@ def make_thermal(model: Model, gas: GasModel) -> Thermal:
     log_a = np.arange(log_a_start, math.log(model.outputs[-1]) + 3 * _ROW_STEP, _ROW_STEP)
     z = np.expm1(-log_a)
     rates = gas.uv.at(z) if gas.uv else np.zeros((len(z), 6))
-    threshold = shielding_density(rates[:, 0], z, cosmology.omega_b / cosmology.omega_m)
+    # MP-Gadget's neutral fractions show that it counts baryons against dark matter alone here.
+    baryon_fraction = cosmology.omega_b / (cosmology.omega_m - cosmology.omega_b)
+    threshold = shielding_density(rates[:, 0], z, baryon_fraction)
     threshold = np.where(gas.self_shielding & (threshold > 0), threshold, 1e30)
     hydrogen = float(cosmology.baryon_density(0)) * GAS_HYDROGEN_FRACTION / PROTON_MASS
     seconds = KPC / KM / cosmology.h / model.hubble(1 / (1 + z)) * bool(gas.uv)
     changes = np.abs(np.diff(np.log(rates + _FAINT), axis=0)).max(axis=1)
-    moved = np.concatenate([[0], np.cumsum(changes)])
+    moved = np.concatenate([[0], np.cumsum(np.maximum(changes, _LEAST_PACE * _ROW_STEP))])
     piece_end = np.searchsorted(moved, moved + _RATE_CHANGE) - 0.5
     log_shielding = np.log(hydrogen * (1 + z) ** 3 / threshold)
     return Thermal(

@@ -1,5 +1,7 @@
 """`spectra --snapshot`: the flux power of one snapshot, with no campaign."""
 
+import atexit
+import gc
 import json
 import math
 from collections.abc import Callable
@@ -7,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from .option_settings import settings_from
 
 if TYPE_CHECKING:
     from ..pipeline.forest.power import FluxPower
@@ -70,28 +74,23 @@ def measure_file(
     **chosen: Any,
 ) -> None:
     """Measure and print. The other options are fields of SpectraSettings, or None for defaults."""
-    from pydantic import ValidationError
+    # Collecting garbage among Numba's objects would add a third to start-up and exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
-    from ..pipeline.common.errors import InputError
     from ..pipeline.forest import ranks
     from ..pipeline.forest.measure import measure_snapshot
     from ..pipeline.forest.settings import SpectraSettings
     from ..pipeline.forest.sightlines import box_km_s, read_fractions
     from ..pipeline.simulation.snapshot import open_snapshot
 
-    chosen = {name: value for name, value in chosen.items() if value is not None}
     fractions = None
     if sightlines is not None and sightlines.lstrip("+-").isdecimal():
         chosen["sightlines"] = sightlines
     elif sightlines is not None:
         fractions = read_fractions(Path(sightlines))
-    try:
-        settings = SpectraSettings(**chosen)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        option = str(fault["loc"][0]).replace("_", "-")
-        raise InputError(f"--{option} {fault['input']}: {fault['msg']}.") from None
-    if "modes" not in chosen:
+    settings = settings_from(SpectraSettings, **chosen)
+    if chosen.get("modes") is None:
         length = box_km_s(open_snapshot(snapshot).header)
         wanted = max(settings.modes, math.ceil(_K_MAX_S_KM * length / (2 * math.pi)))
         modes = max(1, min(wanted, int(length / settings.pixel_km_s) // 2))

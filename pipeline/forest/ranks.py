@@ -67,7 +67,9 @@ def summed_share(rows: "NDArray[Any]") -> "NDArray[Any]":
         from mpi4py import MPI
 
         step = max(1, _MESSAGE_BYTES // rows[0].nbytes)
-        shares = [rows[slice(*_ends(share(len(rows), owner)))] for owner in range(size())]
+        shares = [
+            rows[own.start : own.stop] for own in (share(len(rows), i) for i in range(size()))
+        ]
         for start in range(0, max(map(len, shares)), step):
             pieces = [each[start : start + step] for each in shares]
             requests = [
@@ -77,7 +79,8 @@ def summed_share(rows: "NDArray[Any]") -> "NDArray[Any]":
                 for owner, piece in enumerate(pieces)
             ]
             MPI.Request.Waitall(requests)
-    return rows[slice(*_ends(share(len(rows))))]
+        return shares[rank()]
+    return rows
 
 
 def cores_per_rank() -> int:
@@ -86,10 +89,6 @@ def cores_per_rank() -> int:
     own = (socket.gethostname(), cores)
     fair = (len(cores) if cores else os.cpu_count() or 1) // from_each(lambda: own).count(own)
     return max(1, min(fair, available_cores()))
-
-
-def _ends(items: range) -> tuple[int, int]:
-    return items.start, items.stop
 
 
 def _launch() -> tuple[int, int]:

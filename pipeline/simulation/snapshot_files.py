@@ -1,8 +1,9 @@
 """The two layouts of a snapshot on disk, each read as stored: bigfile and Gadget-style HDF5."""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from ..common.errors import InputError
 
 KINDS = 6
+
+Piece = TypeVar("Piece")
 
 #: The type of one row of a bigfile block, and the number of rows in each of its files.
 _Layout = tuple[np.dtype[Any], dict[Path, int]]
@@ -56,14 +59,11 @@ class BigFiles:
         """Rows of a block whose `length` is known, four times faster than the library reads."""
         row, files = self._layouts[kind, block]
         values = np.empty(stop - start, row)
-        for file, rows in files.items():
-            part = values[max(-start, 0) : max(rows - start, 0)]
-            if len(part):
-                with file.open("rb") as stream:
-                    stream.seek(max(start, 0) * row.itemsize)
-                    if stream.readinto(part.data) != part.nbytes:
-                        raise damaged(self.path, f"{kind}/{block}/{file.name} ends early")
-            start -= rows
+        for file, offset, part in _parts(files.items(), start, values):
+            with file.open("rb") as stream:
+                stream.seek(offset * row.itemsize)
+                if stream.readinto(part.data) != part.nbytes:
+                    raise damaged(self.path, f"{kind}/{block}/{file.name} ends early")
         return values
 
     def _layout(self, kind: int, block: str) -> _Layout:
@@ -93,6 +93,7 @@ class HdfFiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._pieces: dict[tuple[int, str], list[tuple[Any, int]]] = {}
         given = self._open(path)
         if "Header" not in given:
             raise InputError(f"{path} has no Header group, so it is not a Gadget snapshot.")
@@ -128,24 +129,37 @@ class HdfFiles:
         groups = [file.get(f"PartType{kind}", {}) for file in self._files]
         return sorted({ours.get(name, name) for group in groups for name in group})
 
-    def _datasets(self, kind: int, block: str) -> list[Any]:
+    def length(self, kind: int, block: str) -> int:
         gadget = dict(self._NAMES).get(block, block)
         groups = [file.get(f"PartType{kind}", {}) for file in self._files]
         found = (group.get(gadget if gadget in group else block) for group in groups)
-        return [dataset for dataset in found if dataset is not None]
-
-    def length(self, kind: int, block: str) -> int:
-        return sum(len(dataset) for dataset in self._datasets(kind, block))
+        pieces = [(dataset, len(dataset)) for dataset in found if dataset is not None]
+        self._pieces[kind, block] = pieces
+        return sum(rows for _, rows in pieces)
 
     def read(self, kind: int, block: str, start: int, stop: int) -> NDArray[Any]:
-        parts = []
-        for dataset in self._datasets(kind, block):
+        """Rows of a block whose `length` is known."""
+        pieces = self._pieces[kind, block]
+        first = pieces[0][0]
+        values = np.empty((stop - start, *first.shape[1:]), first.dtype)
+        for dataset, offset, part in _parts(pieces, start, values):
             try:
-                parts.append(dataset[max(start, 0) : max(stop, 0)])
+                part[:] = dataset[offset : offset + len(part)]
             except OSError:
                 raise damaged(self.path, f"{dataset.name} cannot be read") from None
-            start, stop = start - len(dataset), stop - len(dataset)
-        return np.concatenate(parts)
+        return values
+
+
+def _parts(
+    pieces: Iterable[tuple[Piece, int]], start: int, values: NDArray[Any]
+) -> Iterator[tuple[Piece, int, NDArray[Any]]]:
+    """For rows from `start` of pieces of given lengths: each piece that holds some, the first of
+    them in it, and their place in `values`."""
+    for piece, rows in pieces:
+        part = values[max(-start, 0) : max(rows - start, 0)]
+        if len(part):
+            yield piece, max(start, 0), part
+        start -= rows
 
 
 def open_files(path: Path) -> BigFiles | HdfFiles:

@@ -1,5 +1,10 @@
 """The native engine's optical depths against analytic profiles."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import voigt_profile
@@ -152,3 +157,19 @@ def test_lines_crowded_into_one_spot_are_all_found(real):
     single, _ = depths(real, np.zeros((1, 2)))
     assert single.min() > 0
     assert np.allclose(crowd, single, rtol=1e-4)
+
+
+def test_jobs_on_two_cpu_types_compile_at_once_outside_the_install(real, tmp_path):
+    code = (
+        "import sys, pathlib; from darkforest.pipeline.forest import measure as m\n"
+        "print(m.measure_snapshot(pathlib.Path(sys.argv[1]), m.SpectraSettings(sightlines=20),"
+        " tau0=[1]).p1d[0, 3])"
+    )
+    host = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    plain = host | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-c", code, real]
+    jobs = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for env in (host, plain)]
+    first, second = (float(job.communicate()[0]) for job in jobs)
+    assert first == pytest.approx(second, rel=1e-4)
+    assert list(tmp_path.rglob("*.nbi"))
+    assert not list(Path(native.__file__).parent.rglob("*.nbi"))

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.forest.measure import measure_snapshot
+from darkforest.pipeline.forest.settings import SpectraSettings
 from darkforest.pipeline.simulation.snapshot import (
     CRITICAL_DENSITY,
     find_snapshots,
@@ -103,6 +105,15 @@ def test_hdf5_by_any_of_its_names(tmp_path, cuts, name, units_in):
     path = write_hdf5(tmp_path / "snapdir", cuts, units_in=units_in) / name
     assert_reads_the_real_gas(path)
     assert open_snapshot(path).header.kernel is None
+
+
+@pytest.mark.parametrize("engine", ["native", "fake_spectra"])
+def test_hdf5_gives_the_same_spectra(tmp_path, engine):
+    settings = SpectraSettings(sightlines=30, modes=6, engine=engine)
+    paths = (write_hdf5(tmp_path, (1000, 3000)), REAL)
+    pieces, plain = (measure_snapshot(path, settings, tau0=[1], threads=2) for path in paths)
+    assert pieces.p1d == pytest.approx(plain.p1d, rel=1e-4)
+    assert pieces.gamma_igm == pytest.approx(plain.gamma_igm, abs=1e-3)
 
 
 def test_the_baryon_density_is_what_dark_matter_leaves(tmp_path):

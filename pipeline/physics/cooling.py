@@ -32,6 +32,9 @@ _COMPTON = 5.65e-36
 _LINEAR_RANGE = 0.12
 _LINEAR_RANGE_NEAR_BALANCE = 0.03
 
+#: More than any finite energy needs. One that is not a number is passed on for the caller to find.
+_MOST_PIECES = 3000
+
 
 class Exposure(NamedTuple):
     """What sets the net heating of gas, apart from its energy. See `equilibrium`."""
@@ -113,7 +116,7 @@ def energy_after(
     energy = max(energy, floor)
     rate, electrons = net_heating(table, energy, gas, electrons)
     linear_range = _LINEAR_RANGE
-    while True:
+    for _ in range(_MOST_PIECES):
         change, limit = rate * seconds, linear_range * energy
         if abs(change) < 0.01 * energy:
             return max(energy + change, floor), electrons
@@ -132,3 +135,4 @@ def energy_after(
         energy, rate = energy + probe, next_rate
         if not energy > floor:
             return floor, electrons
+    return math.nan, electrons

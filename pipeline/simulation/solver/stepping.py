@@ -62,14 +62,15 @@ class Stepper:
         longest = _LONGEST / max(1, _LONGEST / _PACE * math.sqrt(speed / model.spacing))
         left = math.log(a_target / state.a)
         steps = math.ceil(left / longest)
-        state.span = self._run(left / steps)
+        self._run(left / steps)
         state.a = a_target if steps == 1 else state.a * math.exp(state.span)
 
     def synchronise(self) -> None:
         """Give the missing kicks, so that everything stands at one time."""
-        self.state.span = self._run(0.0)
+        self._run(0.0)
 
-    def _run(self, span: float) -> float:
+    def _run(self, span: float) -> None:
+        """End the last long step and take one of `span` in ln a."""
         state, model, particles = self.state, self.model, self.state.particles
         long_range = self._mesh.acceleration(particles.position, particles.mass, self._workers)
         long_range *= state.a * model.drift_rate(state.a) / 2
@@ -84,7 +85,7 @@ class Stepper:
             _drift(particles, rate * (now - then) * tick, model.box)
             if now < _TICKS:
                 self._kick(ends, now, tick)
-        return span
+        state.span = span
 
     def _kick(self, ends: Ints, now: int, tick: float) -> None:
         """End the steps that end `now`, and begin the next ones."""

@@ -63,3 +63,11 @@ def read_json(path: Path) -> dict[str, Any] | None:
     except ValueError as error:
         raise DarkforestError(f"{path} is damaged ({error}). Restore or delete it.") from None
     return record
+
+
+def listing(folder: Path) -> list[str]:
+    """The names in a folder, which need not exist."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - building Paths would double the time of `status`
+    except FileNotFoundError:
+        return []

@@ -60,6 +60,11 @@ class Table:
             values.append(value)
         return values
 
+    def text(self, name: str) -> list[str]:
+        """The cells of a column as they were written."""
+        index = self._index(name)
+        return [row[index] for row in self.rows]
+
     def array(self, *, columns: int | None = None) -> "Floats":
         """The whole table as numbers, which must have so many columns if `columns` is given."""
         import numpy as np

@@ -13,13 +13,8 @@ from ..physics.linear import START_REDSHIFT, LinearTheory
 from ..physics.reionization import reionization_table
 from ..physics.transfer import transfer_function
 from ..physics.treecool import UVTable
-from .paramfile import GADGET, GENIC, params_text
+from .paramfile import GADGET, GENIC, POWER, TRANSFER, TREECOOL, params_text
 from .settings import SimulationSettings
-
-POWER = "linear_power.txt"
-TRANSFER = "linear_transfer.txt"
-TREECOOL = "TREECOOL"
-OUTPUT = "output"
 
 # Enough for MP-GenIC's spline to follow the sharpest cut-off in the paper's ranges.
 _ROWS_PER_DECADE = 100
@@ -53,8 +48,8 @@ def write_inputs(
         POWER: _rows_text(_suppressed_power(linear, cosmology, parameters)),
         TRANSFER: _rows_text(np.column_stack([k, linear.species])),
         TREECOOL: uv.text(),
-        GENIC: params_text(_overridden(_genic(cosmology, settings), settings.genic)),
-        GADGET: params_text(_overridden(_gadget(cosmology, parameters, settings), settings.gadget)),
+        GENIC: params_text(_genic(cosmology, settings), settings.genic),
+        GADGET: params_text(_gadget(cosmology, parameters, settings), settings.gadget),
     }
     for name, text in files.items():
         write_text(folder / name, text)
@@ -74,15 +69,9 @@ def _rows_text(rows: Floats) -> str:
     return "".join(" ".join(f"{value:.8e}" for value in row) + "\n" for row in rows)
 
 
-def _overridden(ours: Mapping[str, object], extra: Mapping[str, object]) -> dict[str, object]:
-    replaced = {name.casefold() for name in extra}
-    kept = {name: value for name, value in ours.items() if name.casefold() not in replaced}
-    return kept | {name: int(v) if isinstance(v, bool) else v for name, v in extra.items()}
-
-
 def _universe(cosmology: Cosmology) -> dict[str, object]:
     return {
-        "OutputDir": OUTPUT,
+        "OutputDir": "output",
         "Omega0": f"{cosmology.omega_m:.10g}",
         "OmegaLambda": f"{1 - cosmology.omega_m:.10g}",
         "OmegaBaryon": f"{cosmology.omega_b:.10g}",
@@ -113,10 +102,12 @@ def _gadget(
 ) -> dict[str, object]:
     times = [f"{1 / (1 + z):.12g}" for z in settings.redshifts]
     return _universe(cosmology) | {
-        "InitCondFile": f"{OUTPUT}/IC",
+        "InitCondFile": "output/IC",
         "OutputList": ",".join(times),
         "TimeMax": times[-1],
         "TimeLimitCPU": 10**8,
+        # MP-Gadget's gas misses the heating of a run's last step, so that must be short.
+        "MaxSizeTimestep": 0.01,
         "Nmesh": 2 * settings.particles,
         "HydroOn": 1,
         "DensityKernelType": "cubic",

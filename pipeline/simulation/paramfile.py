@@ -10,6 +10,9 @@ from ..common.files import read_text
 
 GENIC = "genic.param"
 GADGET = "gadget.param"
+POWER = "linear_power.txt"
+TRANSFER = "linear_transfer.txt"
+TREECOOL = "TREECOOL"
 
 
 @dataclass(frozen=True)
@@ -53,5 +56,10 @@ def read_params(path: Path) -> ParamFile:
     return ParamFile(path, values)
 
 
-def params_text(values: Mapping[str, object]) -> str:
-    return "".join(f"{name} = {value}\n" for name, value in values.items())
+def params_text(values: Mapping[str, object], overrides: Mapping[str, object] = {}) -> str:
+    replaced = {name.casefold() for name in overrides}
+    kept = {name: value for name, value in values.items() if name.casefold() not in replaced}
+    return "".join(
+        f"{name} = {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in {**kept, **overrides}.items()
+    )

@@ -1,6 +1,8 @@
 """What every simulation of a campaign shares."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -45,23 +47,31 @@ Extra = Annotated[dict[str, bool | int | float | str], AfterValidator(_passable)
 
 
 class SimulationSettings(Settings):
-    engine: Engine = Field("mp-gadget", description="mp-gadget, or builtin for rehearsals.")
-    box_mpc_h: float = Field(10.0, gt=0, description="Comoving side of the box.")
+    engine: Engine = Field(default="mp-gadget", description="mp-gadget, or builtin for rehearsals.")
+    box_mpc_h: float = Field(default=10.0, gt=0, description="Comoving side of the box.")
     particles: int = Field(
-        512, ge=4, le=8192, description="Particles along a side, for gas and for dark matter each."
+        default=512,
+        ge=4,
+        le=8192,
+        description="Particles along a side, for gas and for dark matter each.",
     )
-    seed: int = Field(9281110, ge=0, lt=2**31, description="The phases, which all runs share.")
+    seed: int = Field(
+        default=9281110, ge=0, lt=2**31, description="The phases, which all runs share."
+    )
     redshifts: tuple[Annotated[float, Field(ge=0, lt=99)], ...] = Field(
-        (4.95, 4.58, 4.24), min_length=1, description="Snapshots: the mean redshifts of the data."
+        default=(4.95, 4.58, 4.24),
+        min_length=1,
+        description="Snapshots: the mean redshifts of the data.",
     )
     self_shielding: bool = Field(
-        False, description="Rahmati et al. (2013). It delays reionization past z_rei."
+        default=False, description="Rahmati et al. (2013). It delays reionization past z_rei."
     )
     uv_table: Path | None = Field(
-        None, description="A TREECOOL file to use after reionization, in place of the embedded one."
+        default=None,
+        description="A TREECOOL file to use after reionization, in place of the embedded one.",
     )
-    genic: Extra = Field({}, description="Further MP-GenIC settings, as {Name: value}.")
-    gadget: Extra = Field({}, description="Further MP-Gadget settings, as {Name: value}.")
+    genic: Extra = Field(default={}, description="Further MP-GenIC settings, as {Name: value}.")
+    gadget: Extra = Field(default={}, description="Further MP-Gadget settings, as {Name: value}.")
 
     @field_validator("redshifts")
     @classmethod
@@ -74,9 +84,35 @@ class SimulationSettings(Settings):
 class Launch(Settings):
     """How MP-Gadget is started at this site. None of it affects results."""
 
-    genic_binary: str = Field("MP-GenIC", description="A path, or a name on PATH.")
-    gadget_binary: str = Field("MP-Gadget", description="A path, or a name on PATH.")
-    launcher: str = Field(
-        "mpirun --bind-to none -np {ranks}",
-        description="Starts an MPI program; {ranks}, {nodes} and {threads} are filled in.",
+    genic_binary: str = Field(default="MP-GenIC", description="A path, or a name on PATH.")
+    gadget_binary: str = Field(default="MP-Gadget", description="A path, or a name on PATH.")
+    launcher: str | None = Field(
+        default=None,
+        description="Starts an MPI program, with {ranks}, {nodes} and {threads} filled in. "
+        "By default mpirun, or nothing for one rank.",
     )
+
+    def prefix(self, *, nodes: int, ranks: int, threads: int) -> list[str]:
+        """The words that come before an MPI program."""
+        default = "mpirun --bind-to none -np {ranks}" if ranks > 1 else ""
+        line = default if self.launcher is None else self.launcher
+        for name, count in {"nodes": nodes, "ranks": ranks, "threads": threads}.items():
+            line = line.replace(f"{{{name}}}", str(count))
+        return shlex.split(line)
+
+    def missing_programs(self, *, ranks: int, paths_only: bool = False) -> list[str]:
+        """What is wrong with the programs that a run would start, each with its cure."""
+        programs = {"genic_binary": self.genic_binary, "gadget_binary": self.gadget_binary}
+        if prefix := self.prefix(nodes=1, ranks=ranks, threads=1):
+            programs["launcher"] = prefix[0]
+        return [
+            f"Cannot run {program!r}. Put it on PATH, or set scheduler.{key} to its full path."
+            for key, program in programs.items()
+            if shutil.which(program) is None and ("/" in program or not paths_only)
+        ]
+
+    @field_validator("launcher")
+    @classmethod
+    def _splits_into_words(cls, launcher: str | None) -> str | None:
+        shlex.split(launcher or "")
+        return launcher

@@ -1,0 +1,179 @@
+"""From the priors that a user wrote to the prior that is sampled, within the training set."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.errors import InputError
+from ..emulator.hull import hull_planes
+from ..emulator.model import RedshiftEmulator
+from ..emulator.table import REDSHIFT_TOLERANCE
+from ..physics.linear import PIVOT_PER_MPC
+from ..physics.parameters import THERMAL
+from .prior import PowerLaw, Prior, Quantity
+from .settings import AnalysisSettings, Correlation, PerRedshift, Primordial, PriorSettings
+
+_TILTS = {None: 0.0, "log": 0.0, "value": math.log(10), "inverse": -math.log(10)}
+
+
+def build_prior(
+    quantities: Sequence[Quantity],
+    settings: AnalysisSettings,
+    emulators: Sequence[RedshiftEmulator],
+) -> Prior:
+    """Apply the settings to quantities that come with the widest ranges that they may have."""
+    priors, correlations = dict(settings.priors), settings.correlations
+    if settings.primordial:
+        gaussians, correlation = at_our_pivot(settings.primordial)
+        correlations += (correlation,)
+        for name, (mean, sigma) in gaussians.items():
+            own = priors.get(name, PriorSettings())
+            priors[name] = own.model_copy(update={"mean": mean, "sigma": sigma})
+    require_known(priors, dict.fromkeys(quantity.parameter for quantity in quantities))
+    bounded = tuple(_with_prior(each, priors.get(each.parameter)) for each in quantities)
+    rows = [*_steps(bounded, priors), *_hulls(bounded, settings.hulls, emulators)]
+    return Prior(
+        bounded,
+        _correlation_matrix(bounded, correlations),
+        np.array([normal for normal, _ in rows]).reshape(len(rows), len(bounded)),
+        np.array([offset for _, offset in rows]),
+        tuple(_power_laws(bounded, priors)),
+    )
+
+
+def require_known(priors: Iterable[str], parameters: Collection[str]) -> None:
+    if unknown := [name for name in priors if name not in parameters]:
+        raise InputError(
+            f"priors has {', '.join(unknown)}, but the parameters are {', '.join(parameters)}. "
+            "Remove those priors; an input is sampled only if the simulations vary it."
+        )
+
+
+def at_our_pivot(given: Primordial) -> tuple[dict[str, tuple[float, float]], Correlation]:
+    """Gaussians for A_s and n_s, from ln A' = ln A + (n_s - 1) ln(k' / k) to first order."""
+    lever = math.log(PIVOT_PER_MPC / given.pivot_per_mpc)
+    own, tilted = given.A_s_sigma / given.A_s, lever * given.n_s_sigma
+    relative = math.sqrt(own**2 + tilted**2 + 2 * given.correlation * own * tilted)
+    amplitude = given.A_s * math.exp((given.n_s - 1) * lever)
+    coefficient = (given.correlation * own + tilted) / relative
+    gaussians = {"A_s": (amplitude, amplitude * relative), "n_s": (given.n_s, given.n_s_sigma)}
+    return gaussians, Correlation(between=("A_s", "n_s"), coefficient=coefficient)
+
+
+def _with_prior(quantity: Quantity, prior: PriorSettings | None) -> Quantity:
+    if prior is None:
+        return quantity
+    key = f"priors.{quantity.parameter}"
+
+    def here(value: PerRedshift, default: float | None, *, needed: bool = False) -> float | None:
+        if not isinstance(value, dict):
+            return default if value is None else value
+        if quantity.z is None:
+            raise InputError(f"{key} is the same at every redshift. Give one number.")
+        found = (each for z, each in value.items() if abs(z - quantity.z) < REDSHIFT_TOLERANCE)
+        if (each := next(found, default)) is default and needed:
+            raise InputError(f"{key} has no Gaussian at z = {quantity.z:g}. Add that redshift.")
+        return each
+
+    if prior.flat_in and not quantity.parameter.startswith("log10_"):
+        raise InputError(f"{key}.flat_in applies only to a model's log10_ parameter. Remove it.")
+    if quantity.z is None and (prior.max_step or prior.power_law):
+        raise InputError(f"{key} does not change with redshift. Remove max_step and power_law.")
+    fixed = here(prior.fixed, None)
+    low = here(prior.min, quantity.asked[0]) if fixed is None else fixed
+    high = here(prior.max, quantity.asked[1]) if fixed is None else fixed
+    assert low is not None and high is not None
+    if max(low, quantity.low) > min(high, quantity.high):
+        wanted = f"[{low:g}, {high:g}]" if fixed is None else f"{fixed:g}"
+        raise InputError(
+            f"{key} asks for {quantity.name} = {wanted}, but only [{quantity.low:g}, "
+            f"{quantity.high:g}] is covered. Change the prior, or simulate more widely."
+        )
+    return replace(
+        quantity,
+        low=max(low, quantity.low),
+        high=min(high, quantity.high),
+        asked=(low, high),
+        mean=here(prior.mean, quantity.mean, needed=True) or 0.0,
+        sigma=here(prior.sigma, quantity.sigma, needed=True) or math.inf,
+        tilt=_TILTS[prior.flat_in],
+    )
+
+
+def _by_redshift(quantities: Sequence[Quantity], parameter: str) -> list[tuple[float, int]]:
+    named = ((each.z, i) for i, each in enumerate(quantities) if each.parameter == parameter)
+    return sorted((z, i) for z, i in named if z is not None)
+
+
+def _steps(
+    quantities: Sequence[Quantity], priors: Mapping[str, PriorSettings]
+) -> Iterator[tuple[Floats, float]]:
+    axes = np.eye(len(quantities))
+    for name, prior in priors.items():
+        if prior.max_step:
+            for (_, one), (_, other) in pairwise(_by_redshift(quantities, name)):
+                yield axes[one] - axes[other], prior.max_step
+                yield axes[other] - axes[one], prior.max_step
+
+
+def _power_laws(
+    quantities: Sequence[Quantity], priors: Mapping[str, PriorSettings]
+) -> Iterator[PowerLaw]:
+    for name, prior in priors.items():
+        if prior.power_law and len(series := _by_redshift(quantities, name)) > 2:
+            (z_first, first), *between, (z_last, last) = series
+            for z, target in between:
+                share = math.log((1 + z) / (1 + z_first)) / math.log((1 + z_last) / (1 + z_first))
+                yield PowerLaw(target, first, last, share)
+
+
+def _hulls(
+    quantities: Sequence[Quantity],
+    further: Sequence[tuple[str, str]],
+    emulators: Sequence[RedshiftEmulator],
+) -> Iterator[tuple[Floats, float]]:
+    """The hull, at each redshift, of the runs whose thermal state is within the priors' limits."""
+    axes = np.eye(len(quantities))
+    for emulator in emulators:
+        runs = emulator.coverage.runs
+        here = {q.parameter: i for i, q in enumerate(quantities) if q.z in (None, emulator.z)}
+        usable = here.keys() & {name for name, values in runs.items() if np.ptp(values) > 0}
+        inside = np.ones(len(emulator.coverage.run_values), dtype=bool)
+        for name in usable.intersection(THERMAL):
+            low, high = quantities[here[name]].asked
+            if low < high:
+                inside &= (low <= runs[name]) & (runs[name] <= high)
+        for pair in [("T0", "u0"), *further] if usable >= {"T0", "u0"} else further:
+            if not usable.issuperset(pair):
+                raise InputError(f"hulls: {list(pair)} must be two of {', '.join(sorted(usable))}.")
+            try:
+                normals, offsets = hull_planes(np.column_stack([runs[n][inside] for n in pair]))
+            except InputError as error:
+                raise InputError(
+                    f"{inside.sum()} runs have a thermal state within the priors at z = "
+                    f"{emulator.z:g}, and give {pair[0]} and {pair[1]} no hull. Loosen those "
+                    "priors, or vary more heating inputs."
+                ) from error
+            yield from zip(normals @ axes[[here[name] for name in pair]], offsets, strict=True)
+
+
+def _correlation_matrix(
+    quantities: Sequence[Quantity], correlations: Sequence[Correlation]
+) -> Floats:
+    gaussian = {each.name: i for i, each in enumerate(quantities) if each.sigma < math.inf}
+    matrix = np.eye(len(quantities))
+    for correlation in correlations:
+        if len(gaussian.keys() & set(correlation.between)) < 2:
+            raise InputError(
+                f"correlations: {list(correlation.between)} must be two parameters with Gaussian "
+                f"priors. Those are: {', '.join(gaussian) or 'none'}."
+            )
+        one, other = (gaussian[name] for name in correlation.between)
+        matrix[one, other] = matrix[other, one] = correlation.coefficient
+    if np.linalg.eigvalsh(matrix)[0] <= 0:
+        raise InputError("correlations: together they are not positive definite. Correct them.")
+    return matrix

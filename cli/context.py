@@ -1,0 +1,43 @@
+"""The campaign that a command works on, and the step that it names at its end."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from ..pipeline.campaign.campaign import Campaign
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def current_campaign() -> "Campaign":
+    from ..pipeline.campaign.campaign import open_campaign
+
+    return open_campaign(click.get_current_context().obj)
+
+
+def latest_emulator() -> Path:
+    from ..pipeline.campaign.requests import trained_round
+
+    campaign = current_campaign()
+    return campaign.layout.round(trained_round(campaign).number).emulator
+
+
+def suggest(command: str, *, root: Path | None = None) -> None:
+    root = root or click.get_current_context().obj
+    if root != Path():
+        command = command.replace("darkforest", f"darkforest -C {shlex.quote(str(root))}", 1)
+    click.echo(f"Next: {command}", err=True)
+
+
+def suggest_next(campaign: "Campaign") -> None:
+    """From the files alone, so that a scheduler that is down delays nothing."""
+    from ..pipeline.campaign.plan import plan
+    from ..pipeline.campaign.status import next_step
+    from ..pipeline.campaign.survey import survey
+
+    state = survey(campaign)
+    busy = {each.id for each in state.simulations if each.history.open}
+    suggest(next_step(state, plan(campaign.config, state, busy=busy), idle=not busy))

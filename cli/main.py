@@ -1,0 +1,72 @@
+"""The `darkforest` command. Until a command runs, nothing but click is imported."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..pipeline.common.errors import DarkforestError
+from . import analysis, data, emulator_files, jobs, setup, simulations, transfer
+
+_COMMANDS = (
+    *(setup.init, setup.doctor, setup.design, setup.ics),
+    *(jobs.submit, jobs.status, jobs.cancel, simulations.simulate, simulations.spectra),
+    *(analysis.train, analysis.validate, emulator_files.predict, analysis.sample),
+    *(analysis.propose, jobs.run, setup.import_, simulations.prune, data.data, transfer.transfer),
+    jobs.job,
+)
+
+
+class _Main(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of a campaign."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DarkforestError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_status)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f" ({error.filename})" if error.filename else ""
+            click.echo(f"Error: {error.strerror or error}{place}. Mend that and repeat.", err=True)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The same command continues from here.", err=True)
+            ctx.exit(1)
+
+
+@click.group(
+    cls=_Main, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "-C",
+    "root",
+    metavar="CAMPAIGN",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The campaign's folder, if it is not the current one.",
+)
+@click.version_option(package_name="darkforest")
+@click.pass_context
+def main(context: click.Context, root: Path) -> None:
+    """Bounds on dark matter from simulations of the Lyman-alpha forest.
+
+    Start with `darkforest init DIR --preset smoke`, then `darkforest -C DIR run`.
+    """
+    import logging
+
+    context.obj = root
+    logger = logging.getLogger("darkforest")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+    # A scheduler's SIGTERM then unwinds as Ctrl-C does, releasing claims and temporary files.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    context.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))

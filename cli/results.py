@@ -1,0 +1,100 @@
+"""Summaries and proposals as text."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..pipeline.campaign.settings import Config
+
+Record = Mapping[str, Any]
+
+_POOR_FIT = 0.01
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def limit_text(result: Record) -> str:
+    if (limit := result["limit"]) is None:
+        return f"no limit: {result['no_limit']}"
+    sign = ">" if limit["side"] == "lower" else "<"
+    return (
+        f"{limit['parameter']} {sign} {limit['value']:.2f} +- {limit['monte_carlo_error']:.2f} "
+        f"({limit['confidence']:.0%}), or {limit['symbol']} {sign} {10 ** limit['value']:.2g} "
+        f"{limit['unit']}"
+    )
+
+
+def results_text(summaries: Mapping[str, Record]) -> str:
+    """Each analysis in full, then all side by side if there are several."""
+    parts = [_summary_text(name, summary) for name, summary in summaries.items()]
+    if len(summaries) > 1:
+        rows = [("analysis", "model", "data", "95% limit", "prior", "chi^2 / points")]
+        for name, summary in summaries.items():
+            limit, fit = summary["limit"], summary.get("fit")
+            sign = limit and (">" if limit["side"] == "lower" else "<")
+            rows.append(
+                (
+                    name,
+                    summary["model"],
+                    " + ".join(summary["data"]),
+                    f"{limit['parameter']} {sign} {limit['value']:.2f}" if limit else "none",
+                    _prior_text(limit) if limit else "",
+                    f"{fit['chi_squared']:.1f} / {fit['points']}" if fit else "",
+                )
+            )
+        parts.append(columns(rows))
+    return "\n\n".join(parts)
+
+
+def proposal_text(proposal: Record, config: "Config") -> str:
+    if proposal["converged"]:
+        return f"Converged in round {proposal['round']}: no more simulations are needed."
+    varied = [name for name in config.inputs if name not in config.fixed_inputs]
+    rows = [[*varied, "exploration"]] + [
+        [*(f"{member['inputs'][name]:.4g}" for name in varied), f"{member['exploration']:.3g}"]
+        for member in proposal["batch"]
+    ]
+    reasons = "; ".join(proposal["unmet"])
+    return (
+        f"Not converged in round {proposal['round']}: {reasons}. The next batch:\n{columns(rows)}"
+    )
+
+
+def _summary_text(name: str, summary: Record) -> str:
+    lines = [f"{name}, round {summary['round']}: {limit_text(summary)}"]
+    if not summary["converged"]:
+        return lines[0]
+    if limit := summary["limit"]:
+        if limit["cut_off_detected"]:
+            low, high = summary["parameters"][limit["parameter"]]["interval_95"]
+            lines.append(
+                f"A cut-off is detected: {low:.2f} < {limit['parameter']} < {high:.2f} (95%)"
+            )
+        lines.append(f"Prior: {_prior_text(limit)}")
+    fit = summary["fit"]
+    poor = fit["p_value"] is not None and fit["p_value"] < _POOR_FIT
+    lines.append(
+        f"Fit: chi^2 = {fit['chi_squared']:.1f} for {fit['points']} points "
+        f"({fit['chi_squared_without_emulator_error']:.1f} without the emulator's error)"
+        + (f". A POOR FIT, with p = {fit['p_value']:.2g}" if poor else "")
+    )
+    lines.append(f"Assumed: {'; '.join(summary['assumptions'])}")
+    if summary["prior_cuts"]:
+        lines.append(f"The training set cuts the prior: {'; '.join(summary['prior_cuts'])}")
+    truth = summary["truth"]
+    rows = [["parameter", "median", "95% interval", "truth" if truth else ""]]
+    for parameter, marginal in summary["parameters"].items():
+        interval = " to ".join(f"{end:.5g}" for end in marginal["interval_95"])
+        true = f"{truth[parameter]:.5g}" if parameter in truth else ""
+        rows.append([parameter, f"{marginal['median']:.5g}", interval, true])
+    return "\n".join([*lines, columns(rows)])
+
+
+def _prior_text(limit: Record) -> str:
+    symbol = limit["symbol"]
+    flat = {"log": f"log {symbol}", "value": symbol, "inverse": f"1/{symbol}"}
+    low, high = limit["prior_range"]
+    return f"[{low:.4g}, {high:.4g}], {limit['prior_shape']} in {flat[limit['prior_flat_in']]}"

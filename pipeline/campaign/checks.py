@@ -1,0 +1,139 @@
+"""What can be found wrong before anything is spent."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from ..common.errors import DarkforestError, InputError
+from ..physics.parameters import COSMOLOGY, HEATING, THERMAL
+from .campaign import Campaign
+from .settings import Config
+from .survey import Survey
+
+# Measured on MP-Gadget's files: bytes for one gas and one dark matter particle together.
+_SNAPSHOT_BYTES = 136
+_INITIAL_BYTES = 100
+# Blocks and their headers in three snapshots and the initial conditions, and a spectrum per step.
+_FILES_PER_RUN = 1500
+# With fewer it aborts at its first step, finding too little gas in an octant of the box.
+_FEWEST_FOR_MP_GADGET = 14
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For the `runs` that are designed or due and not yet done."""
+
+    runs: int
+    disk_bytes: float
+    files: int
+    core_hours: float | None
+
+
+def problems(campaign: Campaign, survey: Survey, *, analyses: bool = True) -> Iterator[str]:
+    """Each problem with its cure."""
+    if survey.conflict:
+        yield survey.conflict
+    if not survey.imported:
+        yield from _site_problems(campaign, estimate(campaign.config, survey))
+    for name in campaign.config.analyses if analyses else ():
+        try:
+            _check_analysis(campaign.config, name, imported=bool(survey.imported))
+        except DarkforestError as error:
+            prefix = f"analyses.{name}: "
+            yield prefix + str(error).removeprefix(prefix)
+
+
+def require_sound(campaign: Campaign, survey: Survey, *, analyses: bool) -> None:
+    if found := list(problems(campaign, survey, analyses=analyses)):
+        raise InputError("\n".join(found))
+
+
+def estimate(config: Config, survey: Survey) -> Estimate:
+    """Core-hours come from this campaign's finished runs, and are None until there is one."""
+    left = sum(not s.measured and s.planned.role != "excluded" for s in survey.simulations)
+    runs = left if survey.rounds else config.design.runs + len(config.design.extra_runs)
+    snapshots = len(config.simulation.redshifts)
+    size = config.simulation.particles**3 * (_INITIAL_BYTES + snapshots * _SNAPSHOT_BYTES)
+    costs = [s.history.core_hours for s in survey.simulations if s.measured and s.history.attempts]
+    core_hours = runs * sum(costs) / len(costs) if costs else None
+    return Estimate(runs, runs * size, runs * _FILES_PER_RUN, core_hours)
+
+
+def _site_problems(campaign: Campaign, needed: Estimate) -> Iterator[str]:
+    config, site = campaign.config, campaign.config.scheduler
+    stages = ["simulate", "spectra"] * bool(needed.runs) + ["analyse"]
+    found = {p: s for s in stages[::-1] for p in campaign.scheduler.problems(getattr(site, s))}
+    yield from (f"scheduler.{stage}: {problem}" for problem, stage in found.items())
+    if not needed.runs:
+        return
+    if config.simulation.engine == "mp-gadget":
+        # Modules and setup lines may put on a job's PATH what is not on this one.
+        yield from site.missing_programs(
+            ranks=site.simulate.ranks, paths_only=bool(site.modules or site.setup)
+        )
+        if config.simulation.particles < _FEWEST_FOR_MP_GADGET:
+            yield f"simulation.particles: MP-Gadget needs at least {_FEWEST_FOR_MP_GADGET}."
+    elif site.simulate.nodes > 1:
+        yield "scheduler.simulate.nodes: the built-in solver runs on one node. Set it to 1."
+    if site.spectra.ranks > 1 and find_spec("mpi4py") is None:
+        yield "scheduler.spectra.ranks: several ranks need mpi4py. Install it, or use threads."
+    if (table := config.simulation.uv_table) and not table.is_file():
+        yield f"simulation.uv_table: there is no file {table}. Correct the path."
+    root = campaign.layout.root
+    if (free := shutil.disk_usage(root).free) < needed.disk_bytes:
+        yield (
+            f"{needed.runs} runs need about {needed.disk_bytes / 1e9:.0f} GB, and {root} has "
+            f"{free / 1e9:.0f} GB free. Move the campaign, or run `darkforest prune`."
+        )
+    if (disk := os.statvfs(root)).f_files and disk.f_favail < needed.files:
+        yield (
+            f"{needed.runs} runs need about {needed.files} files, and {root} has room for "
+            f"{disk.f_favail}. Move the campaign, or run `darkforest prune`."
+        )
+
+
+def _check_analysis(config: Config, name: str, *, imported: bool) -> None:
+    import numpy as np
+
+    from ..emulator.table import REDSHIFT_TOLERANCE
+    from ..inference.assumptions import require_known
+    from ..inference.binning import require_within
+    from ..inference.data.load import load_data
+    from ..inference.likelihood import nuisance_name
+    from ..physics.background import km_s_per_mpc_h
+    from ..physics.models.choose import load_model
+    from .caveats import require_resolved
+
+    settings, simulation = config.analyses[name], config.simulation
+    model = load_model(settings.model)
+    data = [load_data(each) for each in settings.data if each.mock is None]
+    if imported:
+        return
+    run = {"box in Mpc/h": simulation.box_mpc_h, "particles": simulation.particles}
+    require_resolved(config, name, data, run)
+    modes = 2 * np.pi / simulation.box_mpc_h * np.array([1, config.spectra.modes])
+    fixed = getattr(settings.priors.get("omega_m"), "fixed", None)
+    omega_m = np.array([fixed] if isinstance(fixed, float) else config.ranges["omega_m"])
+    for each, z in [(own, z) for own in data for z in own.redshifts]:
+        if not np.isclose(z, simulation.redshifts, rtol=0, atol=REDSHIFT_TOLERANCE).any():
+            raise InputError(
+                f"{each.name} has data at z = {z:g}, where there is no snapshot. Add it to "
+                "simulation.redshifts, or cut the data."
+            )
+        require_within(each.k[each.z == z], modes, km_s_per_mpc_h(z, omega_m), z=z)
+    varied = config.inputs.keys() - config.fixed_inputs.keys()
+    terms = [(i, p) for i, d in enumerate(data) for term in d.terms for p in term.parameters]
+    known = [
+        *(parameter.name for parameter in model.parameters),
+        "tau0",
+        *(THERMAL if varied & set(HEATING) else ()),
+        *(each for each in COSMOLOGY if each in varied or each == "omega_m"),
+        *(nuisance_name(data, which, parameter.name) for which, parameter in terms),
+    ]
+    # A mock's nuisance terms are known only once it has been simulated.
+    if not any(
+        each.mock and each.nuisance.model_dump(exclude_defaults=True) for each in settings.data
+    ):
+        require_known(settings.priors, known)

@@ -1,0 +1,113 @@
+"""What `submit` and `run` do: give the orders, and either leave them to the jobs or stay."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..common.errors import DarkforestError, InputError
+from ..common.files import write_json
+from ..common.provenance import stamp
+from ..scheduler.interface import SchedulerDown
+from .campaign import Campaign
+from .dispatch import Standing, advance, cancel, next_number
+from .plan import ANALYSIS, plan
+from .records import Goal, Orders
+from .survey import Survey, survey
+from .tasks import analyse
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_S = {"local": 5.0, "slurm": 60.0}
+_PATIENCE_S = 1800
+
+
+def start(campaign: Campaign, goal: Goal, *, retry: bool = False) -> Standing:
+    """Queue the first jobs and return. Each then queues what follows it."""
+    orders = _give_orders(campaign, goal, chained=True, retry=retry)
+    return _advance(campaign, orders.goal or goal, chained=True, since=orders.since)
+
+
+def drive(
+    campaign: Campaign,
+    goal: Goal,
+    *,
+    retry: bool = False,
+    observe: Callable[[Standing], None] = lambda standing: None,
+) -> Standing:
+    """Work towards the goal from this process, until nothing more can be done.
+
+    On the local scheduler the analysis runs here too, and an interrupt stops the jobs.
+    """
+    since = _give_orders(campaign, goal, chained=False, retry=retry).since
+    kind = campaign.config.scheduler.kind
+    here = goal == "campaign" and kind == "local"
+    warned: set[str] = set()
+    changed = answered = time.monotonic()
+    try:
+        while True:
+            try:
+                standing = _advance(campaign, goal, chained=False, since=since, analysis=not here)
+            except SchedulerDown as error:
+                if kind == "local" or time.monotonic() - answered > _PATIENCE_S:
+                    raise
+                log.warning("%s", error)
+                time.sleep(_LONGEST_PAUSE_S[kind] / 6)
+                continue
+            answered = time.monotonic()
+            observe(standing)
+            if here and standing.plan.of(*ANALYSIS):
+                analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+                continue
+            if standing.submitted:
+                changed = answered
+            elif not standing.plan.under_way:
+                return standing
+            stuck = {entry.reason for _, entry in standing.queue.live if entry.stuck}
+            for reason in stuck - warned:
+                log.warning("A job cannot start as things are: %s", reason)
+            warned |= stuck
+            # Look often at first, and less often the longer the work lasts.
+            least_s = 0.25 if kind == "local" else 1.0
+            time.sleep(min(least_s + (answered - changed) / 100, _LONGEST_PAUSE_S[kind]))
+    except KeyboardInterrupt:
+        if kind == "local":
+            cancel(campaign)
+        raise
+
+
+def approve(campaign: Campaign, state: Survey) -> None:
+    """Release the batch that is held, and only that one."""
+    if not plan(campaign.config, state).held:
+        raise InputError("No batch waits for approval. Run without --approve.")
+    latest = state.rounds[-1]
+    write_json(campaign.layout.round(latest.number).approval, stamp(latest.proposal_key))
+
+
+def _advance(
+    campaign: Campaign, goal: Goal, *, chained: bool, since: int, analysis: bool = True
+) -> Standing:
+    if standing := advance(campaign, goal, chained=chained, since=since, analysis=analysis):
+        return standing
+    raise DarkforestError("The campaign has been cancelled. `darkforest run` continues it.")
+
+
+def _give_orders(campaign: Campaign, goal: Goal, *, chained: bool, retry: bool) -> Orders:
+    with campaign.dispatching():
+        state = survey(campaign).require_no_conflict()
+        earlier, number = state.orders, next_number(campaign)
+        forgiven = dict(earlier.forgiven)
+        for simulation in (each for each in state.simulations if retry and each.given_up):
+            forgiven[str(simulation.id)] = number
+            # The engine then verifies the snapshots, and makes again only what is damaged.
+            if not (simulation.pruned or simulation.paths.output.is_symlink()):
+                simulation.paths.simulated.unlink(missing_ok=True)
+        orders = Orders(since=number, forgiven=forgiven, cancelled=earlier.cancelled)
+        if earlier.goal == "campaign" and any(
+            job.open_items and not job.cancelled for job in state.jobs
+        ):
+            chained, goal = chained or goal == "simulations", "campaign"
+        if chained:
+            orders = replace(orders, goal=goal, settings=campaign.config.model_dump(mode="json"))
+        orders.write(campaign.layout)
+    return orders

@@ -1,0 +1,114 @@
+"""Every path of a campaign."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def record_of(result: Path) -> Path:
+    """The JSON file that vouches for a result, and that is written after it."""
+    return result.with_suffix(".json")
+
+
+class SimulationPaths:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @property
+    def record(self) -> Path:
+        return self.folder / "sim.json"
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output"
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
+    def simulated(self) -> Path:
+        return self.folder / "simulated.json"
+
+    @property
+    def flux(self) -> Path:
+        return self.folder / "flux.h5"
+
+    @property
+    def pruned(self) -> Path:
+        return self.folder / "pruned.json"
+
+    @property
+    def claim(self) -> Path:
+        return self.folder / "claim"
+
+
+@dataclass(frozen=True)
+class RoundPaths:
+    folder: Path
+
+    @property
+    def design(self) -> Path:
+        return self.folder / "design.csv"
+
+    @property
+    def training(self) -> Path:
+        return self.folder / "training.h5"
+
+    @property
+    def emulator(self) -> Path:
+        return self.folder / "emulator.h5"
+
+    @property
+    def proposal(self) -> Path:
+        return self.folder / "proposal.json"
+
+    @property
+    def approval(self) -> Path:
+        return self.folder / "approval.json"
+
+    def chain(self, analysis: str) -> Path:
+        return self.folder / "analyses" / analysis / "chain.h5"
+
+    def summary(self, analysis: str) -> Path:
+        return self.folder / "analyses" / analysis / "summary.json"
+
+    def claim(self, stage: str, analysis: str | None) -> Path:
+        return (self.chain(analysis).parent if analysis else self.folder) / f"{stage}.claim"
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / "campaign.yaml"
+
+    @property
+    def side_runs(self) -> Path:
+        return self.root / "side_runs.json"
+
+    @property
+    def imported_table(self) -> Path:
+        return self.root / "imported.h5"
+
+    def linear_theory(self, k_max_per_mpc: float) -> Path:
+        return self.root / f"cache/linear_theory_{k_max_per_mpc:g}.npy"
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @property
+    def orders(self) -> Path:
+        return self.jobs / "orders.json"
+
+    @property
+    def dispatch_claim(self) -> Path:
+        return self.jobs / "claim"
+
+    def simulation(self, sim_id: int) -> SimulationPaths:
+        return SimulationPaths(self.root / f"sims/{sim_id:04d}")
+
+    def round(self, number: int) -> RoundPaths:
+        return RoundPaths(self.root / f"rounds/{number:02d}")

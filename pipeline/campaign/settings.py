@@ -1,0 +1,190 @@
+"""The contents of campaign.yaml: each package's settings, and the campaign's own."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+
+from ..common.settings import Range, Settings
+from ..emulator.settings import EmulatorSettings
+from ..forest.settings import SpectraSettings
+from ..inference.settings import AnalysisSettings, ProposalSettings, SamplerSettings
+from ..physics.parameters import INPUTS
+from ..scheduler.settings import Resources, SchedulerSettings
+from ..simulation.settings import Launch, SimulationSettings
+
+
+class DesignSettings(Settings):
+    runs: int = Field(default=50, ge=3, le=100_000, description="Points of the Latin hypercube.")
+    seed: int = Field(default=0, ge=0, description="The same seed gives the same design.")
+    extra_runs: tuple[dict[str, float], ...] = Field(
+        default=(), description="Further runs; inputs left out take their fiducial values."
+    )
+
+
+class TrainingSettings(Settings):
+    rescalings: int = Field(
+        default=10, ge=2, description="Values of tau0 taken from each simulation."
+    )
+    u0_windows: dict[float, Range] = Field(
+        default={4.95: (6.0, 13.0), 4.58: (4.6, 13.0), 4.24: (4.2, 12.0)},
+        description="For each snapshot, the redshifts between which u0 adds up the heat.",
+    )
+    exclude: tuple[int, ...] = Field(default=(), description="Ids of runs to go on without.")
+
+
+class BetterRun(Settings):
+    particles: int = Field(ge=4, le=8192)
+    box_mpc_h: float | None = Field(default=None, gt=0)
+
+
+class CalibrationSettings(Settings):
+    better: tuple[BetterRun, ...] = Field(
+        default=(), description="Runs that correct the emulator, as {particles: N, box_mpc_h: L}."
+    )
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**31)], ...] = Field(
+        default=(), description="Runs with these other phases give the sample variance."
+    )
+    points: tuple[dict[str, float], ...] = Field(
+        default=({},),
+        min_length=1,
+        description="Where those are run; inputs left out are fiducial.",
+    )
+    residual: float = Field(
+        default=0.5, ge=0, description="A correction's error, as a share of itself."
+    )
+
+
+class RunSettings(Settings):
+    max_rounds: int | None = Field(
+        default=20, ge=0, description="Batches after the initial design."
+    )
+    max_simulations: int | None = Field(default=None, ge=1, description="Training runs in all.")
+    max_core_hours: float | None = Field(
+        default=None, gt=0, description="Start nothing beyond this."
+    )
+    hold_for_approval: bool = Field(
+        default=False, description="Each new batch waits for `run --approve`."
+    )
+    attempts: int = Field(default=3, ge=1, description="Failures after which a run is given up.")
+    max_lost: int = Field(
+        default=0,
+        ge=0,
+        description="Given-up runs that a round may go on without; results record them.",
+    )
+
+
+class Site(SchedulerSettings, Launch):
+    site_file: Path | None = Field(
+        default=None,
+        description="A YAML file of these settings to share between campaigns. It wins.",
+    )
+    simulate: Resources = Field(default=Resources(), description="For each simulation.")
+    spectra: Resources = Field(
+        default=Resources(), description="For the spectra of each simulation."
+    )
+    analyse: Resources = Field(
+        default=Resources(), description="For training, sampling and proposing."
+    )
+
+
+class Config(Settings):
+    format_version: Literal[1] = Field(default=1, description="Of this file.")
+    probe: Literal["forest"] = Field(default="forest", description="The Lyman-alpha forest.")
+    inputs: dict[str, float | Range] = Field(
+        description="A value or [low, high]. alpha is in Mpc/h, T_rei in K and A_s at 2/Mpc."
+    )
+    design: DesignSettings = Field(default=DesignSettings(), description="The initial design.")
+    simulation: SimulationSettings = Field(
+        default=SimulationSettings(), description="Shared by all runs."
+    )
+    spectra: SpectraSettings = Field(
+        default=SpectraSettings(), description="Mock spectra and flux power."
+    )
+    training: TrainingSettings = Field(
+        default=TrainingSettings(), description="The training table."
+    )
+    emulator: EmulatorSettings = Field(
+        default=EmulatorSettings(), description="The Gaussian process."
+    )
+    calibration: CalibrationSettings = Field(
+        default=CalibrationSettings(), description="Resolution, box size and sample variance."
+    )
+    analyses: dict[str, AnalysisSettings] = Field(
+        min_length=1, description="Each has a model, data and priors. All share the simulations."
+    )
+    steering: str | None = Field(
+        default=None, description="The analysis that chooses new runs; by default the first."
+    )
+    sampler: SamplerSettings = Field(default=SamplerSettings(), description="emcee.")
+    propose: ProposalSettings = Field(default=ProposalSettings(), description="The next batch.")
+    run: RunSettings = Field(
+        default=RunSettings(), description="Budgets, and what to do about failures."
+    )
+    scheduler: Site = Field(
+        default=Site(), description="Where jobs run. None of this affects results."
+    )
+
+    @property
+    def steering_name(self) -> str:
+        return self.steering or next(iter(self.analyses))
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Of every input; a fixed one has equal ends."""
+        return {n: v if isinstance(v, tuple) else (v, v) for n, v in self.inputs.items()}
+
+    @property
+    def fixed_inputs(self) -> dict[str, float]:
+        return {name: value for name, value in self.inputs.items() if isinstance(value, float)}
+
+    def completed(self, given: Mapping[str, float]) -> dict[str, float]:
+        """All ten inputs: those given, else the fiducial value, else the middle of the range."""
+        return {
+            name: given.get(name, value if low <= value <= high else (low + high) / 2)
+            for name, (low, high) in self.ranges.items()
+            for value in [INPUTS[name].fiducial]
+        }
+
+    @field_validator("inputs", mode="wrap")
+    @classmethod
+    def _all_ten(cls, given: Any, validated: ValidatorFunctionWrapHandler) -> Any:
+        inputs = validated(given)
+        for name, value in inputs.items():
+            require_valid_input(name, *(value if isinstance(value, tuple) else [value]))
+        if not any(isinstance(value, tuple) for value in inputs.values()):
+            raise ValueError("every input is fixed; give at least one a range, as [low, high]")
+        return {name: inputs.get(name, each.fiducial) for name, each in INPUTS.items()}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in self.analyses:
+            if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+                raise ValueError(f"analyses: {name!r} names a folder; use letters, digits and _.+-")
+        if self.steering_name not in self.analyses:
+            raise ValueError(f"steering: {self.steering!r} is not among the analyses")
+        for z in set(self.simulation.redshifts) - self.training.u0_windows.keys():
+            raise ValueError(f"training.u0_windows has no window for z = {z:g}; add one")
+        points = {"design.extra_runs": self.design.extra_runs}
+        for key, runs in (points | {"calibration.points": self.calibration.points}).items():
+            for name, value in (item for run in runs for item in run.items()):
+                low, high = self.ranges.get(name, (value, value))
+                if name not in INPUTS or not low <= value <= high:
+                    raise ValueError(f"{key}: {name} = {value:g} is not within inputs; change one")
+        initial = self.design.runs + len(self.design.extra_runs)
+        if initial > (self.run.max_simulations or initial):
+            raise ValueError(f"run.max_simulations is below the design's {initial} runs; raise it")
+        return self
+
+
+def require_valid_input(name: str, *values: float) -> None:
+    if name not in INPUTS:
+        raise ValueError(f"{name} is not an input; they are {', '.join(INPUTS)}")
+    low, high = INPUTS[name].valid
+    for value in values:
+        if not low <= value <= high:
+            raise ValueError(
+                f"{name} = {value:g} is outside [{low:g}, {high:g}], where it is valid"
+            )

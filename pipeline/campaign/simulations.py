@@ -1,0 +1,141 @@
+"""Where each simulation stands, from its records alone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..common.errors import InputError
+from ..common.files import listing, read_json
+from ..common.provenance import require_known_format
+from ..common.tables import read_table
+from ..physics.parameters import INPUTS
+from .keys import Keys
+from .layout import SimulationPaths, record_of
+from .records import History
+from .settings import require_valid_input
+
+Role = Literal["training", "mock", "calibration", "excluded"]
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A row of a design, or a side run with its changes to the simulation settings."""
+
+    id: int
+    round: int
+    role: Role
+    parameters: Mapping[str, float]
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """It is `committed` once it has cost something or is queued: then its inputs cannot change.
+
+    `conflict` says how the settings would change them all the same.
+    """
+
+    planned: Planned
+    paths: SimulationPaths
+    key: str
+    power_key: str
+    flux_key: str
+    prepared: bool
+    committed: bool
+    simulated: bool
+    measured: bool
+    pruned: bool
+    claimed: bool
+    history: History
+    conflict: str | None
+
+    @property
+    def id(self) -> int:
+        return self.planned.id
+
+    @property
+    def given_up(self) -> bool:
+        return not self.measured and self.history.failure is not None
+
+
+def read_design(path: Path, number: int, excluded: frozenset[int]) -> list[Planned]:
+    table = read_table(path)
+    columns = {name: table.column(name) for name in INPUTS}
+    ids = [int(each) for each in table.column("id")]
+    try:
+        for name, values in columns.items():
+            require_valid_input(name, *values)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}. Restore that value.") from None
+    return [
+        Planned(
+            sim_id,
+            number,
+            "excluded" if sim_id in excluded else "training",
+            {name: values[row] for name, values in columns.items()},
+        )
+        for row, sim_id in enumerate(ids)
+    ]
+
+
+def look_at(
+    planned: Planned, paths: SimulationPaths, keys: Keys, history_of: Callable[[int, str], History]
+) -> Simulation:
+    names = listing(paths.folder)
+    record = read_json(paths.record) if paths.record.name in names else None
+    flux = read_json(record_of(paths.flux)) if paths.flux.name in names else None
+    for each in filter(None, (record, flux)):
+        require_known_format(each, paths.folder)
+    key = keys.simulation(planned.parameters, planned.overrides)
+    simulated, pruned = paths.simulated.name in names, paths.pruned.name in names
+    history = history_of(planned.id, record["key"] if record else key)
+    committed = bool(record) and (
+        history.open
+        or simulated
+        or flux is not None
+        or paths.claim.name in names
+        or any(name.startswith(("PART_", "checkpoint")) for name in listing(paths.output))
+    )
+    conflict = None
+    if record and committed and record["key"] != key:
+        # With no setting changed, it is darkforest that has: a finished run stays what it is.
+        wanted = {**keys.simulation_settings, **planned.overrides}
+        conflict = _difference("simulation.", record["settings"], wanted) or _difference(
+            "its design's ", record["parameters"], planned.parameters
+        )
+        key = record["key"]
+    elif record and record["key"] != key:
+        history = history_of(planned.id, key)
+    power_key = keys.power(key)
+    if pruned and not (flux and flux["power_key"] == power_key):
+        if flux:
+            power_key = flux["power_key"]
+            changed = _difference("spectra.", flux["settings"], keys.spectra_settings)
+            conflict = conflict or (changed and f"{changed}, and its snapshots have been pruned")
+        else:
+            conflict = "its flux.h5 is gone, and its snapshots have been pruned"
+    flux_key = keys.flux(power_key)
+    return Simulation(
+        planned,
+        paths,
+        key,
+        power_key,
+        flux_key,
+        prepared=bool(record and record["key"] == key),
+        committed=committed,
+        simulated=simulated,
+        measured=bool(flux and flux["key"] == flux_key),
+        pruned=pruned,
+        claimed=paths.claim.name in names,
+        history=history,
+        conflict=conflict if planned.role != "excluded" else None,
+    )
+
+
+def _difference(prefix: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    for name in (name for name in was if name in now and was[name] != now[name]):
+        if name == "uv_table":
+            return f"{prefix}{name} is not the table that it was made with"
+        return f"{prefix}{name} is {now[name]}, but it was made with {was[name]}"
+    return None

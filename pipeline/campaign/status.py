@@ -1,0 +1,120 @@
+"""Where things stand, as plain data for the `status` command."""
+
+from typing import Any
+
+from ..common.files import read_json
+from ..scheduler.interface import Entry, SchedulerDown
+from .campaign import Campaign
+from .dispatch import look
+from .plan import Plan
+from .queueing import Queue
+from .records import JobRecord
+from .simulations import Simulation
+from .survey import Survey, survey
+
+
+def status(campaign: Campaign) -> dict[str, Any]:
+    """With the scheduler down, every open job is reported as unknown."""
+    try:
+        standing, down = look(campaign), None
+        state, queue = standing.survey, standing.queue
+    except SchedulerDown as error:
+        state, down = survey(campaign), str(error)
+        items = [(job, item) for job in state.jobs if not job.cancelled for item in job.open_items]
+        queue = Queue([], [(job, item) for job, item in items if job.kind != "wake"], frozenset())
+    plan = queue.plan(campaign, state)
+    live: dict[int, tuple[JobRecord, Entry]] = {}
+    for job, entry in queue.work:
+        if job.kind != "analyse" and (entry.item not in live or entry.running):
+            live[entry.item] = job, entry
+    missing = {item for job, item in queue.missing if job.kind != "analyse"}
+    simulations = [
+        _simulation(each, live.get(each.id), each.id in missing, each.id in queue.claimed)
+        for each in state.simulations
+    ]
+    analysis = next((entry for job, entry in queue.work if job.kind == "analyse"), None)
+    idle = not (down or queue.live or queue.claimed)
+    return {
+        "round": max(len(state.rounds) - 1, 0),
+        "converged": state.converged,
+        "finished": plan.finished,
+        "stalled": idle and _has_stalled(state, plan),
+        "reason": plan.ended or plan.held or plan.blocked,
+        "scheduler_down": down,
+        "analysis": analysis and ("running" if analysis.running else f"queued: {analysis.reason}"),
+        "core_hours": sum(each["core_hours"] for each in simulations)
+        + state.analysis_history.core_hours,
+        "next": next_step(state, plan, idle=idle),
+        "limits": _limits(state),
+        "simulations": simulations,
+    }
+
+
+def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
+    """The command to name at the end of any other."""
+    if plan.under_way and not idle:
+        return "darkforest status"
+    if plan.held:
+        return "darkforest run --approve"
+    if plan.finished:
+        return "darkforest validate"
+    if not plan.tasks:
+        return "darkforest run" + " --retry" * any(each.given_up for each in state.simulations)
+    task = plan.tasks[0]
+    stage = (
+        "propose" if task.stage == "design" and task.round == len(state.rounds) > 0 else task.stage
+    )
+    return f"darkforest {'submit' if stage == 'simulate' else stage}"
+
+
+def _has_stalled(state: Survey, plan: Plan) -> bool:
+    """Work that was asked for remains, and nothing is queued to do it."""
+    if not state.jobs or state.orders.cancelled == state.orders.since:
+        return False
+    wanted = plan.of("simulate", "spectra") if state.orders.goal == "simulations" else plan.tasks
+    return bool(wanted) or plan.under_way
+
+
+def _simulation(
+    simulation: Simulation, live: tuple[JobRecord, Entry] | None, missing: bool, claimed: bool
+) -> dict[str, Any]:
+    planned, history = simulation.planned, simulation.history
+    note, progress = None, None
+    if planned.role == "excluded" or simulation.measured:
+        state = "done" if planned.role != "excluded" else "excluded"
+    elif claimed or (live and live[1].running):
+        state, note = "running", "spectra" if simulation.simulated else None
+    elif live:
+        state, note = "queued", f"{live[0].kind}: {live[1].reason}"
+    elif missing:
+        state, note = "unknown", "its job has left no record, and is not known to be queued"
+    elif simulation.given_up:
+        state, note = "failed", history.failure
+    elif simulation.simulated:
+        state = "simulated"
+    else:
+        state = "ready" if simulation.prepared else "planned"
+    if simulation.committed and not simulation.simulated:
+        progress = read_json(simulation.paths.progress)
+    running = state == "running" and progress
+    return {
+        "id": planned.id,
+        "round": planned.round,
+        "role": planned.role,
+        "state": state,
+        "z": progress and progress["z"],
+        "attempts": history.attempts + (state == "running" and not simulation.simulated),
+        "core_hours": history.core_hours + (running["core_hours"] if running else 0.0),
+        "note": note,
+        "parameters": planned.parameters,
+    }
+
+
+def _limits(state: Survey) -> dict[str, Any]:
+    """The latest result of each analysis that is up to date."""
+    return {
+        name: {key: analysis.summary[key] for key in ("round", "limit", "no_limit")}
+        for round_ in state.rounds
+        for name, analysis in round_.analyses.items()
+        if analysis.summary
+    }

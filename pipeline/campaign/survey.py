@@ -1,0 +1,234 @@
+"""Where a campaign stands, from its files. It reads only JSON and designs, and imports no NumPy."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import InputError
+from ..common.files import read_json
+from ..common.provenance import require_known_format
+from .campaign import Campaign
+from .keys import Keys
+from .layout import record_of
+from .records import History, JobRecord, Orders, history, read_jobs, read_orders
+from .side_runs import side_runs_of, wanted_side_runs
+from .simulations import Planned, Simulation, look_at, read_design
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`summary` is None unless it is up to date."""
+
+    chain_key: str
+    key: str
+    summary: Record | None
+
+
+@dataclass(frozen=True)
+class Round:
+    """A round is complete, and has a `training_key`, once all runs up to it are settled.
+
+    `analyses` holds those whose side runs are done too. `proposal` is None unless up to date.
+    """
+
+    number: int
+    design: Record
+    training: Sequence[Simulation] = ()
+    left_out: Sequence[Simulation] = ()
+    training_key: str = ""
+    emulator_key: str = ""
+    trained: bool = False
+    analyses: Mapping[str, Analysis] = field(default_factory=dict)
+    proposal_key: str = ""
+    proposal: Record | None = None
+    approved: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`rounds` stops before a design that is stale and that nothing has been spent on."""
+
+    rounds: Sequence[Round]
+    simulations: Sequence[Simulation]
+    side_runs: Mapping[str, Simulation]
+    side_runs_missing: bool
+    imported: Record | None
+    jobs: Sequence[JobRecord]
+    orders: Orders
+    analysis_history: History
+    conflict: str | None
+
+    @property
+    def core_hours(self) -> float:
+        return sum(each.core_hours for job in self.jobs for each in job.outcomes.values())
+
+    @property
+    def latest_complete(self) -> Round | None:
+        return next((each for each in reversed(self.rounds) if each.training_key), None)
+
+    @property
+    def converged(self) -> bool:
+        proposal = self.rounds[-1].proposal if self.rounds else None
+        return bool(proposal and proposal["converged"])
+
+    def simulation(self, sim_id: int) -> Simulation | None:
+        return next((each for each in self.simulations if each.id == sim_id), None)
+
+    def require_no_conflict(self) -> "Survey":
+        if self.conflict:
+            raise InputError(self.conflict)
+        return self
+
+
+def survey(campaign: Campaign) -> Survey:
+    return _Surveyor(campaign).survey()
+
+
+class _Surveyor:
+    def __init__(self, campaign: Campaign) -> None:
+        self.layout, self.config = campaign.layout, campaign.config
+        self.keys = Keys(campaign.config)
+        self.jobs, self.orders = read_jobs(self.layout), read_orders(self.layout)
+        self.entries = defaultdict[int | str, list[tuple[JobRecord, int]]](list)
+        for job in self.jobs:
+            for item in job.items:
+                self.entries[job.kind if job.kind in ("analyse", "wake") else item].append(
+                    (job, item)
+                )
+        self.imported = _record(record_of(self.layout.imported_table))
+        self.wanted = {} if self.imported else wanted_side_runs(self.config)
+        registered = read_json(self.layout.side_runs) or {}
+        self.side_runs = {
+            key: self._look_at(Planned(**registered[key]))
+            for key in self.wanted
+            if key in registered
+        }
+        self.rounds: list[Round] = []
+        self.members: list[Simulation] = []
+
+    def survey(self) -> Survey:
+        if self.imported:
+            self.rounds.append(self._complete_round(0, self.imported, self.imported["key"]))
+        else:
+            while self._add_round():
+                pass
+        simulations = sorted([*self.members, *self.side_runs.values()], key=lambda each: each.id)
+        return Survey(
+            self.rounds,
+            simulations,
+            self.side_runs,
+            self.wanted.keys() != self.side_runs.keys(),
+            self.imported,
+            self.jobs,
+            self.orders,
+            self._history("analyse", None),
+            self._conflict(simulations),
+        )
+
+    def _add_round(self) -> bool:
+        number = len(self.rounds)
+        path = self.layout.round(number).design
+        if (design := _record(record_of(path))) is None:
+            return False
+        rows = read_design(path, number, frozenset(self.config.training.exclude))
+        members = [self._look_at(planned) for planned in rows]
+        source = self.rounds[-1].proposal if number else {"key": self.keys.design}
+        fresh = source and design["key"] == source["key"]
+        if not (fresh or any(each.committed for each in members)):
+            return False
+        self.members += members
+        training = [each for each in self.members if each.planned.role == "training"]
+        lost = [each for each in training if each.given_up]
+        if len(lost) > self.config.run.max_lost or not all(
+            s.measured or s.given_up for s in training
+        ):
+            self.rounds.append(Round(number, design))
+            return True
+        training = [each for each in training if each.measured]
+        left_out = [s for s in self.members if s.given_up or s.planned.role == "excluded"]
+        key = self.keys.training([s.flux_key for s in training], [s.id for s in left_out])
+        self.rounds.append(self._complete_round(number, design, key, training, left_out))
+        return True
+
+    def _complete_round(
+        self,
+        number: int,
+        design: Record,
+        training_key: str,
+        training: Sequence[Simulation] = (),
+        left_out: Sequence[Simulation] = (),
+    ) -> Round:
+        paths, steering = self.layout.round(number), self.config.steering_name
+        emulator_key = self.keys.emulator(training_key)
+        analyses = {}
+        for name in self.config.analyses:
+            needed = [] if self.imported else side_runs_of(self.config, name)
+            runs = [self.side_runs.get(run.key) for run in needed]
+            if all(run and run.measured for run in runs):
+                chain = self.keys.chain(emulator_key, name, [run.flux_key for run in runs if run])
+                key = self.keys.summary(chain)
+                analyses[name] = Analysis(chain, key, _record(paths.summary(name), key))
+        judged = [each.analyses for each in self.rounds[-self.config.propose.convergence.rounds :]]
+        summaries = [each[steering].key for each in [*judged, analyses] if steering in each]
+        proposal_key = self.keys.proposal(summaries)
+        return Round(
+            number,
+            design,
+            training,
+            left_out,
+            training_key,
+            emulator_key,
+            trained=paths.emulator.exists()
+            and paths.training.exists()
+            and _record(record_of(paths.emulator), emulator_key) is not None,
+            analyses=analyses,
+            proposal_key=proposal_key,
+            proposal=_record(paths.proposal, proposal_key),
+            approved=_record(paths.approval, proposal_key) is not None,
+        )
+
+    def _look_at(self, planned: Planned) -> Simulation:
+        return look_at(planned, self.layout.simulation(planned.id), self.keys, self._history)
+
+    def _history(self, item: int | str, subject: str | None) -> History:
+        allowed = self.config.run.attempts
+        return history(self.entries[item], self.orders, subject=subject, allowed=allowed)
+
+    def _conflict(self, simulations: Sequence[Simulation]) -> str | None:
+        source, cure = self.layout.config, "Change it back, or start a new campaign."
+        for each in (each for each in simulations if each.conflict):
+            return f"{source} no longer fits simulation {each.id}: {each.conflict}. {cure}"
+        if any(each.committed for each in self.members):
+            designed = self.rounds[0].design["inputs"]
+            for name, now in self.config.inputs.items():
+                was = designed[name]
+                if was != now and not (isinstance(was, list) and isinstance(now, tuple)):
+                    shown = list(now) if isinstance(now, tuple) else now
+                    return (
+                        f"{source}: inputs.{name} is {shown}, but was {was} in the design. {cure}"
+                    )
+        for sim_id in set(self.config.training.exclude) - {each.id for each in self.members}:
+            return f"{source}: training.exclude names {sim_id}, which is not a training run."
+        return None
+
+
+def _record(path: Path, key: str | None = None) -> Record | None:
+    """A stored record, unless it is missing or was made under another key."""
+    if (record := read_json(path)) is None:
+        return None
+    require_known_format(record, path)
+    return record if key in (None, record["key"]) else None
+
+
+def find_simulation(campaign: Campaign, sim_id: int) -> Simulation | None:
+    """One prepared simulation, from its own folder alone: all that a job needs to know."""
+    paths = campaign.layout.simulation(sim_id)
+    if (record := read_json(paths.record)) is None:
+        return None
+    fields = (record[name] for name in ("id", "round", "role", "parameters", "overrides"))
+    simulation = look_at(Planned(*fields), paths, Keys(campaign.config), lambda *_: History())
+    return simulation if simulation.prepared and not simulation.conflict else None

@@ -1,0 +1,106 @@
+"""The train stage: a round's training table and its emulator."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..common.errors import InputError
+from ..common.files import read_json
+from ..common.provenance import stamp
+from ..emulator.table import TrainingTable, read_training_table, write_training_table
+from ..emulator.train import train
+from ..forest.store import read_flux
+from ..physics.parameters import COSMOLOGY, HEATING, THERMAL, TRANSFER
+from .campaign import Campaign, storing
+from .keys import plain
+from .layout import record_of
+from .settings import Config
+from .simulations import Simulation
+from .survey import Round, Survey
+
+_FLUX_RECORD = {"T0": "T0_K", "gamma_igm": "gamma_igm", "u0": "u0_eV_per_proton"}
+
+
+def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
+    config, paths = campaign.config, campaign.layout.round(round_.number)
+    if survey.imported:
+        with storing(paths.training, survey.imported) as temporary:
+            shutil.copyfile(campaign.layout.imported_table, temporary)
+    else:
+        record = stamp(
+            round_.training_key,
+            simulations=[each.id for each in round_.training],
+            left_out={str(s.id): s.history.failure or "excluded" for s in round_.left_out},
+            run=_common_provenance(round_.training),
+            fixed_inputs=config.fixed_inputs,
+            tau_eff=[config.spectra.tau_eff_amplitude, config.spectra.tau_eff_exponent],
+        )
+        table = training_table(config, round_.training, survey.rounds[0].design["inputs"])
+        with storing(paths.training, record) as temporary:
+            write_training_table(temporary, table, record)
+    emulator = train(read_training_table(paths.training), config.emulator)
+    record = stamp(round_.emulator_key, settings=plain(config.emulator))
+    with storing(paths.emulator, record) as temporary:
+        emulator.save(temporary, record)
+
+
+def training_table(
+    config: Config, simulations: Sequence[Simulation], designed: dict[str, Any]
+) -> TrainingTable:
+    """Together the runs take evenly spaced values of tau0, and each spans the whole range."""
+    ranges = {name: tuple(ends) for name, ends in designed.items() if isinstance(ends, list)}
+    names = [
+        *(TRANSFER if ranges.keys() & TRANSFER else ()),
+        "tau0",
+        *(THERMAL if ranges.keys() & HEATING else ()),
+        *(name for name in COSMOLOGY if name in ranges),
+    ]
+    rescalings, redshifts = config.training.rescalings, config.simulation.redshifts
+    spread = np.linspace(*config.spectra.tau0_range, rescalings * len(simulations))
+    params, p1d = [], []
+    for place, simulation in enumerate(simulations):
+        tau0, powers = spread[place :: len(simulations)], read_flux(simulation.paths.flux)
+        columns: dict[str, Any] = {
+            **simulation.planned.parameters,
+            **thermal_state(simulation),
+            "tau0": tau0[:, None],
+        }
+        shape = (rescalings, len(redshifts))
+        params.append(np.stack([np.broadcast_to(columns[name], shape) for name in names], axis=-1))
+        p1d.append(np.stack([power.at(tau0) for power in powers], axis=1))
+    return TrainingTable(
+        tuple(names),
+        np.concatenate(params),
+        np.array(redshifts),
+        powers[0].k_h_mpc,
+        np.concatenate(p1d),
+        np.repeat([each.id for each in simulations], rescalings),
+        k_units="h/Mpc",
+        p1d_units="km/s",
+        ranges={name: ends for name, ends in ranges.items() if name in names},
+    )
+
+
+def thermal_state(simulation: Simulation) -> dict[str, list[float]]:
+    """T0, gamma_igm and u0 at each redshift."""
+    record = read_json(record_of(simulation.paths.flux)) or {}
+    return {name: record[key] for name, key in _FLUX_RECORD.items()}
+
+
+def _common_provenance(simulations: Sequence[Simulation]) -> dict[str, Any]:
+    if len(simulations) < 3:
+        raise InputError(f"Only {len(simulations)} runs are left to train on. Exclude fewer.")
+    runs = {each.id: (read_json(record_of(each.paths.flux)) or {})["run"] for each in simulations}
+    first: dict[str, Any] = runs[simulations[0].id]
+    for name in first:
+        values = [run[name] for run in runs.values()]
+        usual = max(values, key=values.count)
+        if odd := {sim_id: run[name] for sim_id, run in runs.items() if run[name] != usual}:
+            raise InputError(
+                f"A training set cannot mix runs: the {name} of simulation {min(odd)} is "
+                f"{odd[min(odd)]}, and of most others {usual}. Set training.exclude: {list(odd)}, "
+                "or delete those folders and run them again."
+            )
+    return first

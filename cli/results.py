@@ -21,7 +21,7 @@ def limit_text(result: Record) -> str:
         return f"no limit: {result['no_limit']}"
     sign = ">" if limit["side"] == "lower" else "<"
     return (
-        f"{limit['parameter']} {sign} {limit['value']:.2f} +- {limit['monte_carlo_error']:.2f} "
+        f"{limit['parameter']} {sign} {limit['value']:.3f} +- {limit['monte_carlo_error']:.3f} "
         f"({limit['confidence']:.0%}), or {limit['symbol']} {sign} {10 ** limit['value']:.2g} "
         f"{limit['unit']}"
     )
@@ -81,6 +81,11 @@ def _summary_text(name: str, summary: Record) -> str:
         f"({fit['chi_squared_without_emulator_error']:.1f} without the emulator's error)"
         + (f". A POOR FIT, with p = {fit['p_value']:.2g}" if poor else "")
     )
+    if fit["emulator_error_term"] > 1:
+        lines.append(
+            "Provisional: the emulator's error is not yet small beside the data's "
+            f"(sigma^T C^-1 sigma = {fit['emulator_error_term']:.3g}), so more runs may move this"
+        )
     lines.append(f"Assumed: {'; '.join(summary['assumptions'])}")
     if summary["prior_cuts"]:
         lines.append(f"The training set cuts the prior: {'; '.join(summary['prior_cuts'])}")

@@ -58,7 +58,14 @@ def _block(settings: BaseModel | dict[str, Any], *, depth: int) -> Iterator[str]
             yield from [""] * (depth == 0)
             yield from _commented(f"{indent}{name}:", comment, indent)
             yield from _block(value, depth=depth + 1)
+        elif name == "data" and value[0].mock:
+            yield from _commented(f"{indent}{name}:", comment, indent)
+            block = yaml.safe_dump(
+                _plain(value[0]), default_flow_style=None, sort_keys=False, width=_WIDTH
+            )
+            yield from textwrap.indent(block, f"{indent}  ").splitlines()
         else:
+            value = value[0] if name == "data" else value
             yield from _commented(f"{indent}{name}: {_inline(value)}", comment, indent)
 
 

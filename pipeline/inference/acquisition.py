@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from ..common.arrays import Floats
 from ..common.errors import DarkforestError
@@ -17,7 +17,6 @@ _STARTS_TRIED = 12
 # In posterior standard deviations: the step of the gradient, and the margin kept from any wall.
 _STEP = 1e-3
 _MARGIN = 0.05
-_WALL_STIFFNESS = 2e3
 _DISPLACEMENTS = 2000
 _DISPLACEMENT_ATTEMPTS = 100
 
@@ -72,6 +71,7 @@ class Acquisition:
     pending: Posterior
     weight: float
     spread: Floats
+    stiffness: float = 2e3
 
     def exploration(self, values: Floats) -> Floats:
         return self.weight * self.pending.likelihood.exploration(values)
@@ -88,34 +88,20 @@ class Acquisition:
         width = np.linalg.norm(prior.inequalities[0] * scale, axis=1)
         overlap = np.maximum(excess[:, width > 0] / width[width > 0] + _MARGIN, 0)
         density = prior.log_density(values) + self.posterior.likelihood.log_likelihood(values)
-        walls = _WALL_STIFFNESS * (overlap**2).sum(axis=1)
+        walls = self.stiffness * (overlap**2).sum(axis=1)
         return np.asarray(density + self.exploration(values) - walls)
 
     def maximum(self, starts: Floats) -> Floats:
         """By truncated Newton from the best starts. A failed search is never used."""
-        origin, sampled = starts.mean(axis=0), self.posterior.prior.sampled
-        limits = (np.array([[q.low, q.high] for q in sampled]).T - origin) / self.spread
-        bounds = limits.T + np.array([2 * _STEP, -2 * _STEP])
-        steps = np.vstack([np.zeros(len(origin)), np.eye(len(origin)), -np.eye(len(origin))])
-
-        def descent(scaled: Floats) -> tuple[float, Floats]:
-            value = -self(origin + (scaled + _STEP * steps) * self.spread)
-            ahead, behind = value[1:].reshape(2, -1)
-            return value[0], (ahead - behind) / (2 * _STEP)
-
         found = []
         for start in starts[np.argsort(-self(starts))[:_STARTS_TRIED]]:
-            result = minimize(
-                descent,
-                ((start - origin) / self.spread).clip(*bounds.T),
-                jac=True,
-                method="TNC",
-                bounds=bounds,
-                options={"maxfun": 3000, "ftol": 1e-4, "scale": np.ones(len(origin))},
-            )
-            point = origin + result.x * self.spread
-            if result.success and self.posterior.allows(point[None])[0]:
-                found.append((result.fun, point))
+            # A steep exploration term pushes through soft walls, so they are hardened in turn.
+            for hardening in (1, 1e2, 1e4, 1e6):
+                start, result = replace(self, stiffness=hardening * self.stiffness)._climb(start)
+                if inside := self.posterior.allows(start[None])[0]:
+                    break
+            if inside and result.success:
+                found.append((result.fun, start))
             if len(found) == _STARTS_WANTED:
                 break
         if not found:
@@ -124,6 +110,23 @@ class Acquisition:
                 f"{result.message}). Try another propose.seed."
             )
         return np.asarray(min(found, key=lambda pair: pair[0])[1])
+
+    def _climb(self, start: Floats) -> tuple[Floats, OptimizeResult]:
+        ranges = np.array([[each.low, each.high] for each in self.posterior.prior.sampled])
+        bounds = ((ranges.T - start) / self.spread).T + np.array([2 * _STEP, -2 * _STEP])
+        zeros, axes = np.zeros(len(start)), np.eye(len(start))
+        steps = _STEP * np.vstack([zeros, axes, -axes])
+
+        def descent(scaled: Floats) -> tuple[float, Floats]:
+            value = -self(start + (scaled + steps) * self.spread)
+            ahead, behind = value[1:].reshape(2, -1)
+            return value[0], (ahead - behind) / (2 * _STEP)
+
+        # Given a scale and no offset, SciPy's TNC reads uninitialised memory.
+        options = {"maxfun": 3000, "ftol": 1e-4, "scale": zeros + 1, "offset": zeros}
+        first = zeros.clip(*bounds.T)
+        result = minimize(descent, first, jac=True, method="TNC", bounds=bounds, options=options)
+        return start + result.x * self.spread, result
 
 
 def _displaced(

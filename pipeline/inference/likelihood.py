@@ -86,8 +86,14 @@ class Likelihood:
         return -(chi_squared + log_det) / 2
 
     def exploration(self, values: Floats) -> Floats:
-        """sigma^T C^-1 sigma: the emulator's error in units of the data's."""
-        sigma = self.predict(values)[1]
+        """sigma^T C^-1 sigma: the emulator's error in units of the data's.
+
+        An emulator of log P has a fractional error, which is taken at the data's power. At its own
+        it would draw every run to where the prediction is far above the data.
+        """
+        power, sigma = self.predict(values)
+        if self.theory.logarithmic:
+            sigma = sigma * abs(self.p1d) / power
         return np.asarray(((sigma @ self._precision) * sigma).sum(axis=1))
 
     def with_pending(self, values: Floats) -> "Likelihood":

@@ -135,14 +135,16 @@ def _goodness_of_fit(chain: Chain, posterior: Posterior) -> dict[str, Any]:
     values = expand(best[None])
     chi_squared = float(likelihood.chi_squared(values)[0])
     samples = chain.samples()
+    some = expand(samples[:: -(-len(samples) // 2000)])
     # The Bayesian model dimensionality of Handley & Lemos (2019).
-    fitted = 2 * likelihood.log_likelihood(expand(samples[:: -(-len(samples) // 2000)])).var()
+    fitted = 2 * likelihood.log_likelihood(some).var()
     freedom = len(likelihood.k) - min(float(fitted), len(chain.names))
     return {
         "chi_squared": chi_squared,
         "chi_squared_without_emulator_error": float(
             likelihood.chi_squared(values, emulator_error=False)[0]
         ),
+        "emulator_error_term": float(np.median(likelihood.exploration(some))),
         "points": len(likelihood.k),
         "degrees_of_freedom": freedom,
         "p_value": float(chdtrc(freedom, chi_squared)) if freedom > 0 else None,

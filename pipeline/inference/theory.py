@@ -34,7 +34,7 @@ class Theory:
         self, emulator: Emulator, model: Model, prior: Prior, suite: Suite, *, z: Floats, k: Floats
     ) -> None:
         self._emulator, self._model, self._prior, self._suite = emulator, model, prior, suite
-        self._k = k
+        self._k, self.logarithmic = k, emulator.recipe != "paper"
         at = [emulator.at(each) for each in z]
         starts = [i for i in range(len(z)) if i == 0 or at[i] is not at[i - 1]]
         self.redshifts = [
@@ -117,11 +117,10 @@ class Theory:
 
     def _binnings(self, omega_m: Floats) -> list[tuple[Interpolation, Floats]]:
         """The paper interpolates P linearly; a power law is closer between the longest modes."""
-        logarithmic = self._emulator.recipe != "paper"
         binnings = []
         for each in self.redshifts:
             k = np.outer(self._km_s(self._emulator.k_units, each, omega_m), self._k[each.points])
-            interpolation = Interpolation.between(each.emulator.k, k, logarithmic=logarithmic)
+            interpolation = Interpolation.between(each.emulator.k, k, logarithmic=self.logarithmic)
             binnings.append(
                 (interpolation, self._km_s(self._emulator.p1d_units, each, omega_m)[:, None])
             )

@@ -60,12 +60,12 @@ def run_mp_gadget(genic: ParamFile, gadget: ParamFile, launch: Launch, control: 
 
     (output / "stop").unlink(missing_ok=True)
     _run(launch.gadget_binary, gadget, limits, launch, control, arguments=restart, watch=watch)
+    _remove_spent_checkpoints(output, times, older=older)
     after = _restart_point(output, times)
     if after is None or (before is not None and after.header.a <= before.header.a):
         raise DarkforestError(
             f"MP-Gadget ended in {gadget.path.parent} without a new checkpoint. Allow it more time."
         )
-    _remove_spent_checkpoints(output, times, older=older)
     return _same_time(after.header.a, times[-1])
 
 

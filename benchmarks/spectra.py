@@ -86,6 +86,8 @@ def tile(source, path, *, side, box):
 def timed(command, *, threads=1):
     """Run a process; return what it used and what it printed."""
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+    # On one node, Open MPI need not spend 0.2 s looking for network hardware.
+    limits["OMPI_MCA_pml"] = "ob1"
     start = time.perf_counter()
     with subprocess.Popen(
         map(str, command), env=os.environ | limits, stdout=subprocess.PIPE

@@ -83,7 +83,7 @@ def _fold_differences(flux: NDArray[Any], halves: NDArray[Any]) -> None:
 
 
 def _over_rolling_mean(tau: Singles, scale: float, window_boxes: float) -> Floats:
-    """F / <F> for a boxcar mean along the periodic line (Boera et al. 2019)."""
+    """F / <F> for a boxcar mean along the periodic line."""
     pixels = tau.shape[1]
     flux = np.exp(-scale * (tau - tau.min(axis=1, keepdims=True)).astype(np.float64))
     half = window_boxes * pixels / 2

@@ -26,7 +26,7 @@ BLOCKS = (
     "NeutralHydrogenFraction",
 )
 
-#: Each kernel's support, in units of the mean distance between particles (Price 2012).
+#: Each kernel's support, in units of the mean distance between particles.
 _SUPPORT = {"cubic": 2.0, "quartic": 2.5, "quintic": 3.0}
 
 CHUNK_PARTICLES = 1 << 17

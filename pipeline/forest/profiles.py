@@ -78,7 +78,7 @@ def _weights(impact_squared: float) -> tuple[float, float, float, float, float]:
 
 @jit(inline="always")
 def _spline(q_squared: float) -> float:
-    """The cubic spline of unit support and unit volume (Monaghan & Lattanzio 1985)."""
+    """The cubic spline of unit support and unit volume."""
     q = math.sqrt(q_squared)
     return 16 / math.pi * (max(1 - q, 0.0) ** 3 - 4 * max(0.5 - q, 0.0) ** 3)
 

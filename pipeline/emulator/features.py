@@ -11,14 +11,12 @@ from ..physics.transfer import transfer_function
 #: Wavenumbers, in h/Mpc, at which T(k) is sampled, and at which the bands of power end.
 BAND_K = np.geomspace(0.5, 220.0, 40)
 BAND_EDGES = np.geomspace(2.0, 150.0, 10)
-BAND_SLOPE = 1.5
-BAND_SHARP = 4
 
 
 def band_weights() -> Floats:
     """[k, band]: a weight per ln k that rises as k^1.5 and is cut off smoothly at each edge."""
     k = BAND_K[:, None]
-    weights = k**BAND_SLOPE * np.exp(-np.minimum((k / BAND_EDGES) ** BAND_SHARP, 200))
+    weights = k**1.5 * np.exp(-np.minimum((k / BAND_EDGES) ** 4, 200))
     return np.asarray(weights / weights.sum(axis=0))
 
 

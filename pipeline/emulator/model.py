@@ -85,8 +85,7 @@ class RedshiftEmulator:
     def with_pending(self, points: Floats) -> "RedshiftEmulator":
         """The same mean, with the errors that would remain if `points` were training rows."""
         x = (self.features(self._as_points(points)) - self.origin) @ self.projection
-        distinct = np.unique(x.round(9), axis=0, return_index=True)[1]
-        return replace(self, process=self.process.with_pending(x[distinct]))
+        return replace(self, process=self.process.with_pending(x))
 
     def _as_points(self, points: Floats) -> Floats:
         points = np.asarray(points, dtype=float)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Ints
 
 #: GPy adds this to the noise on the diagonal of the training covariance.
 JITTER = 1e-8
@@ -26,6 +26,11 @@ def distance_form(x: Floats) -> Floats:
 
 def squared_distances(x: Floats) -> Floats:
     return lift(x) @ distance_form(x)
+
+
+def distinct_rows(x: Floats) -> tuple[Ints, Ints]:
+    """The first row of each set that is equal but for rounding, and the set of every row."""
+    return np.unique(x.round(9), axis=0, return_index=True, return_inverse=True)[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,7 @@ class GaussianProcess:
 
     def with_pending(self, x: Floats) -> "GaussianProcess":
         """The same mean, with the variance that observations at `x` would leave."""
+        x = x[distinct_rows(x)[0]]
         whitened = _kernel(lift(x), *self._training_forms) @ self.whitener
         variances, axes = np.linalg.eigh(_kernel(lift(x), *self._forms(x)) - whitened @ whitened.T)
         corner = axes / np.sqrt(np.maximum(variances, 0) + self.noise + JITTER)

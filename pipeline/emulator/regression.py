@@ -23,8 +23,6 @@ _BIAS_VARIANCE = 10.0
 #: Prior on ln(length scale / the input's standard deviation): the mean over the inputs has this
 #: centre and width, and each input scatters about that mean.
 LENGTH_CENTRE, LENGTH_WIDTH, LENGTH_SCATTER = 1.0, 2.0, 1.0
-NEFF = 2
-FTOL = 1e-6
 CALIBRATION_FOLDS = 5
 #: A search that stops abnormally, and gains less ln likelihood than this when continued, has met
 #: rounding at an optimum.
@@ -104,13 +102,14 @@ class Regression:
         shares = sizes**2 / (sizes @ sizes) if sizes[0] else np.ones(1)
         count = np.count_nonzero(shares > 1e-8)
         self.components = axes[:, :count] * np.sqrt(shares[:count] * count * len(y))
-        # Outputs that move together are not independent evidence: count the effective number.
-        self.weight = NEFF / (shares @ shares) / count
+        # Outputs that move together are not independent evidence. They count as twice their
+        # effective number, which does better in cross-validation than once.
+        self.weight = 2 / (shares @ shares) / count
         self.likelihood = GPy.likelihoods.Gaussian()
 
     def search(self, start: Floats) -> Any:
         bounds = [(-3.0, 9.0)] * self.x.shape[1] + [(-16.0, 8.0), (-16.0, 8.0), (-16.0, 1.0)]
-        options = {"ftol": FTOL, "maxiter": 500, "maxcor": 30}
+        options = {"ftol": 1e-6, "maxiter": 500, "maxcor": 30}
         return minimize(self.loss, start, jac=True, bounds=bounds, options=options)
 
     def loss(self, hyper: Floats) -> tuple[float, Floats]:

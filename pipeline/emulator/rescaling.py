@@ -6,6 +6,7 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from .features import Polynomial
+from .process import distinct_rows
 
 DEGREE = 3
 #: A feature is rescaled if a typical simulation spans this share of its standard deviation.
@@ -18,21 +19,30 @@ RIDGE = np.array([0, 1e-6, 1e-4, 1e-2])
 def rescaling_polynomial(centred: Floats, sim_of_row: Ints) -> Polynomial:
     """The polynomial in those of the features `centred[row, F]` that simulations scan.
 
-    A feature that merely follows others within simulations, or changes in only a few of them,
-    is left to the Gaussian process.
+    A feature that changes in only a few simulations is left to the Gaussian process. So are all
+    of them if they move in step, since the rows then cannot tell their effects apart.
     """
     scale = centred.std(axis=0)
     within = _less_group_means(centred / scale, sim_of_row)
-    columns: list[int] = []
-    for _ in scale:
-        spread = np.median(np.sqrt(_group_means(within**2, sim_of_row)), axis=0)
-        if spread.max() < _LEAST_SPREAD:
-            break
-        columns.append(int(spread.argmax()))
-        chosen = within[:, columns[-1]]
-        within = within - np.outer(chosen, chosen @ within) / (chosen @ chosen)
+    spread = np.median(np.sqrt(_group_means(within**2, sim_of_row)), axis=0)
+    columns = np.flatnonzero(spread >= _LEAST_SPREAD)
+    directions = within[:, columns] / np.linalg.norm(within[:, columns], axis=0)
+    if (np.linalg.svdvals(directions) < _LEAST_SPREAD).any():
+        columns = columns[:0]
     powers = [p for p in product(range(DEGREE + 1), repeat=len(columns)) if sum(p) <= DEGREE]
-    return Polynomial(np.array(columns, dtype=np.int64), scale[columns], np.array(powers, np.int64))
+    return Polynomial(columns, scale[columns], np.array(powers, np.int64))
+
+
+def training_points(inputs: Floats, sim_of_row: Ints) -> tuple[Floats, Ints, Ints]:
+    """The distinct `inputs[row, D]`, the simulation of each, and which of them each row has.
+
+    Rescalings and duplicate runs thus make one point. The inputs are standardized, and slight
+    changes within a simulation are averaged away.
+    """
+    within = _less_group_means(inputs, sim_of_row)
+    inputs = inputs - within * (np.abs(within).max(axis=0) < _LEAST_SPREAD)
+    first_rows, point_of_row = distinct_rows(inputs)
+    return inputs[first_rows], sim_of_row[first_rows], point_of_row
 
 
 def fit_rows(

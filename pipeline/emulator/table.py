@@ -89,6 +89,9 @@ class TrainingTable:
             raise InputError("k must be positive and rising. Sort it, and leave out k = 0.")
 
     def _check_values(self) -> None:
+        for name, limits in self.ranges.items():
+            if not np.isfinite(limits).all():
+                raise InputError(f"The range of {name} is {list(limits)}. Give finite limits.")
         for row, z, column in np.argwhere(~np.isfinite(self.params))[:1]:
             raise self._bad(row, z, f"{self.param_names[column]} = {self.params[row, z, column]}")
         for row, z, k in np.argwhere(~(np.isfinite(self.p1d) & (self.p1d > 0)))[:1]:

@@ -12,7 +12,7 @@ from .coverage import coverage_of
 from .features import BAND_K, Features, Polynomial, band_weights
 from .model import Emulator, RedshiftEmulator
 from .regression import fit_anisotropic, fit_isotropic, held_out_errors
-from .rescaling import fit_rows, rescaling_polynomial
+from .rescaling import fit_rows, rescaling_polynomial, training_points
 from .settings import EmulatorSettings
 from .table import TrainingTable, transfer_columns, varying_columns
 
@@ -81,12 +81,7 @@ def _default(table: TrainingTable, z_index: int, settings: EmulatorSettings) -> 
     polynomial = rescaling_polynomial(centred[:, :columns], sim_of_row)
     projection = _standardizing(centred, columns, polynomial.columns)
 
-    # Rows with equal inputs, be they rescalings or duplicate runs, make one training point.
-    standard = centred @ projection
-    _, first_rows, point_of_row = np.unique(
-        standard.round(9), axis=0, return_index=True, return_inverse=True
-    )
-    x, sim_of_point = standard[first_rows], sim_of_row[first_rows]
+    x, sim_of_point, point_of_row = training_points(centred @ projection, sim_of_row)
     _require_inputs(len(np.unique(sim_of_point)) >= FEWEST_SIMULATIONS)
     terms = polynomial(centred)
     degrees = polynomial.exponents.sum(axis=1)

@@ -11,7 +11,7 @@ from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
 from .settings import EmulatorSettings
 from .table import TrainingTable
-from .train import train
+from .train import FEWEST_SIMULATIONS, train
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,11 @@ def cross_validate(
     if not 2 <= folds <= count:
         raise InputError(
             f"{count} simulations cannot make {folds} folds. Choose from 2 to their number."
+        )
+    if count * (folds - 1) // folds < FEWEST_SIMULATIONS:
+        raise InputError(
+            f"{count} simulations in {folds} folds leave fewer than {FEWEST_SIMULATIONS} to train "
+            "on. Use more folds or more simulations."
         )
     fold_of_run = np.random.default_rng(settings.seed).permutation(count) % folds
     fold_of_row = fold_of_run[np.unique(table.sim_id, return_inverse=True)[1]]

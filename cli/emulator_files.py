@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..pipeline.common.errors import InputError
+from .context import latest_emulator
 
 if TYPE_CHECKING:
     from ..pipeline.emulator.settings import EmulatorSettings
@@ -85,12 +86,14 @@ def validate_table(
 @click.command()
 @click.argument("points", metavar="POINTS.csv", type=click.Path(path_type=Path))
 @click.option(
-    "--emulator", "path", type=click.Path(path_type=Path), required=True, help="A saved emulator."
+    "--emulator", "path", type=click.Path(path_type=Path), help="[default: the campaign's latest]"
 )
 @click.option("--redshift", type=float, required=True, help="One of the trained redshifts.")
 @click.option("--extrapolate", is_flag=True, help="Predict outside what the training set covers.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of CSV.")
-def predict(points: Path, path: Path, redshift: float, extrapolate: bool, as_json: bool) -> None:
+def predict(
+    points: Path, path: Path | None, redshift: float, extrapolate: bool, as_json: bool
+) -> None:
     """Predict the flux power and its error.
 
     POINTS.csv has one row per point, and a header that names the emulator's parameters.
@@ -100,7 +103,7 @@ def predict(points: Path, path: Path, redshift: float, extrapolate: bool, as_jso
     from ..pipeline.common.tables import read_table
     from ..pipeline.emulator.model import load_emulator
 
-    emulator = load_emulator(path)
+    emulator = load_emulator(path or latest_emulator())
     model = emulator.at(redshift)
     table = read_table(points)
     values = np.column_stack([table.column(name) for name in emulator.param_names])

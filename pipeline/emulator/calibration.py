@@ -44,7 +44,9 @@ class Calibration:
 
     @cached_property
     def _interpolation(self) -> tuple[Floats, Floats]:
-        return distance_form(self.inputs), np.column_stack([self.shares * self.log_scales, self.shares])
+        return distance_form(self.inputs), np.column_stack(
+            [self.shares * self.log_scales, self.shares]
+        )
 
 
 def uncalibrated(bins: int) -> Calibration:

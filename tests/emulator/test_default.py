@@ -207,7 +207,9 @@ def power_law(params):
     return a**1.5 * b ** (np.log(a * c) * np.array([0.1, 0.3, 0.5])) * c**0.5
 
 
-@pytest.mark.parametrize("case", ["two columns", "narrow", "one run", "mirrored", "some once", "jitter"])
+@pytest.mark.parametrize(
+    "case", ["two columns", "narrow", "one run", "mirrored", "some once", "jitter"]
+)
 def test_any_pattern_of_rescalings(case):
     rng = np.random.default_rng(0)
     sim_id = np.repeat(np.arange(20), 12)

@@ -1,5 +1,7 @@
 """The `darkforest` command. Until a command runs, nothing but click is imported."""
 
+import atexit
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -61,6 +63,9 @@ def main(context: click.Context, root: Path) -> None:
     """
     import logging
 
+    # Scientific imports make a million objects that last; searching them for cycles takes 0.3 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     context.obj = root
     logger = logging.getLogger("darkforest")
     handler = logging.StreamHandler(sys.stderr)

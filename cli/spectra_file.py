@@ -1,7 +1,5 @@
 """`spectra --snapshot`: the flux power of one snapshot, with no campaign."""
 
-import atexit
-import gc
 import json
 import math
 from collections.abc import Callable
@@ -74,9 +72,6 @@ def measure_file(
     **chosen: Any,
 ) -> None:
     """Measure and print. The other options are fields of SpectraSettings, or None for defaults."""
-    # Collecting garbage among Numba's objects would add a third to start-up and exit.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
     from ..pipeline.forest import ranks
     from ..pipeline.forest.measure import measure_snapshot

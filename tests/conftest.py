@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from .campaigns import finished, fresh, reference  # noqa: F401
 from .slurm_cluster import slurm  # noqa: F401
 
 

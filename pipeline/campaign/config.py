@@ -15,7 +15,7 @@ from .settings import Config, Site
 Model = TypeVar("Model", bound=BaseModel)
 
 _PROGRAMS = ("genic_binary", "gadget_binary")
-_MOST_ERRORS = 3
+_MOST_ERRORS = 2
 # Far above any real file, and far below what a few nested YAML aliases can expand to.
 _MOST_VALUES = 200_000
 

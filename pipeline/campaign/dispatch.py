@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -89,18 +90,27 @@ def scripts(campaign: Campaign) -> list[str]:
 
 
 def cancel(campaign: Campaign) -> int:
-    """End the chain, then its jobs. Returns how many items waited or ran."""
-    with campaign.dispatching():
-        jobs, orders = read_jobs(campaign.layout), read_orders(campaign.layout)
-        number = next_number(campaign)
-        Orders(since=number, cancelled=number, forgiven=orders.forgiven).write(campaign.layout)
-        open_jobs = [job for job in jobs if job.open_items]
-        entries = ask_scheduler(campaign, open_jobs)
-        for job in open_jobs:
-            job.mark_cancelled()
-        for scheduler, own in by_scheduler(campaign, open_jobs):
+    """End the chain, then its jobs, even if the disk is full. Returns how many tasks stopped."""
+    layout = campaign.layout
+    with ExitStack() as held:
+        try:
+            held.enter_context(campaign.dispatching())
+            number = next_number(campaign)
+            Orders(since=number, cancelled=number, forgiven=read_orders(layout).forgiven).write(
+                layout
+            )
+        except OSError:
+            layout.orders.unlink(missing_ok=True)
+        jobs = [job for job in read_jobs(layout) if job.open_items]
+        entries = ask_scheduler(campaign, jobs)
+        for job in jobs:
+            with suppress(OSError):
+                job.mark_cancelled()
+        for scheduler, own in by_scheduler(campaign, jobs):
             scheduler.cancel(own)
-    return len({item for name, item in entries if "-wake-" not in name})
+    return sum(
+        (job.name, item) in entries for job in jobs if job.kind != "wake" for item in job.items
+    )
 
 
 def next_number(campaign: Campaign) -> int:

@@ -152,6 +152,8 @@ class Config(Settings):
     @classmethod
     def _all_ten(cls, given: Any, validated: ValidatorFunctionWrapHandler) -> Any:
         inputs = validated(given)
+        for name in (name for name, value in given.items() if isinstance(value, bool)):
+            raise ValueError(f"{name} must be a number or [low, high], not yes or no")
         for name, value in inputs.items():
             require_valid_input(name, *(value if isinstance(value, tuple) else [value]))
         if not any(isinstance(value, tuple) for value in inputs.values()):

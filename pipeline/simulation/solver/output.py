@@ -1,6 +1,7 @@
 """Snapshots and halo catalogues in MP-Gadget's layout."""
 
 from collections.abc import Mapping
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,12 @@ def _particle_blocks(
 
 
 def write_bigfile(path: Path, attributes: Mapping[str, Any], blocks: Blocks) -> None:
-    with replacing(path) as temporary, bigfile.File(str(temporary), create=True) as file:
+    # bigfile refuses to create a path with a space in it.
+    with (
+        replacing(path.absolute()) as temporary,
+        chdir(temporary.parent),
+        bigfile.File(temporary.name, create=True) as file,
+    ):
         with file.create("Header") as block:
             for name, value in attributes.items():
                 block.attrs[name] = value

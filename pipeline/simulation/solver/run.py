@@ -2,13 +2,14 @@
 
 import shutil
 import time
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
 from ...common.errors import InputError
 from ...common.provenance import digest, file_digest
 from ..paramfile import GADGET, GENIC, ParamFile, read_params
-from ..snapshot import open_snapshot
+from ..snapshot import whole_snapshots
 from .initial import make_initial_conditions, read_initial_conditions
 from .model import Model, read_model
 from .output import write_output
@@ -99,14 +100,15 @@ def _remove_fragments(output: Path) -> None:
 
 
 def _finished(model: Model) -> bool:
-    """Whether all snapshots are there. Only some of them, or another code's, are an error."""
-    found = [open_snapshot(path) for path in sorted(model.output_folder.glob("PART_*"))]
-    made = [(snapshot.header.code_version, snapshot.header.a) for snapshot in found]
-    if made and made != [(CODE_VERSION, a) for a in model.outputs]:
+    """Whether all snapshots are whole. If not, a run from the start makes just the others again."""
+    whole = {each.path: each.header for each in whole_snapshots(model.output_folder)}
+    due = {model.output_folder / f"PART_{n:03d}": a for n, a in enumerate(model.outputs)}
+    if any((h.code_version, h.a) != (CODE_VERSION, due.get(path)) for path, h in whole.items()):
         raise InputError(
             f"{model.output_folder} holds snapshots that {CODE_VERSION} cannot continue from. "
             "Use the engine that wrote them, or delete them to start again."
         )
-    for snapshot in found:
-        snapshot.verify()
-    return bool(found)
+    for path in due.keys() - whole.keys():
+        if path.exists():
+            path.rename(path.with_name(f"damaged-{path.name}-{uuid.uuid4().hex[:6]}"))
+    return len(whole) == len(due)

@@ -14,9 +14,9 @@ BAND_EDGES = np.geomspace(2.0, 150.0, 10)
 
 
 def band_weights() -> Floats:
-    """[k, band]: a weight per ln k that rises as k^1.5 and is cut off smoothly at each edge."""
+    """[k, band]: a weight per ln k that rises as k^2.5 and is cut off smoothly at each edge."""
     k = BAND_K[:, None]
-    weights = k**1.5 * np.exp(-np.minimum((k / BAND_EDGES) ** 4, 200))
+    weights = k**2.5 * np.exp(-np.minimum((k / BAND_EDGES) ** 4, 200))
     return np.asarray(weights / weights.sum(axis=0))
 
 

@@ -22,7 +22,7 @@ NOISE_FLOOR = 1e-6
 _BIAS_VARIANCE = 10.0
 #: Prior on ln(length scale / the input's standard deviation): the mean over the inputs has this
 #: centre and width, and each input scatters about that mean.
-LENGTH_CENTRE, LENGTH_WIDTH, LENGTH_SCATTER = 1.0, 2.0, 1.0
+LENGTH_CENTRE, LENGTH_WIDTH, LENGTH_SCATTER = 1.0, 2.0, 0.6
 CALIBRATION_FOLDS = 5
 #: A search that stops abnormally, and gains less ln likelihood than this when continued, has met
 #: rounding at an optimum.

@@ -7,7 +7,7 @@ from pydantic import Field
 from ..common.settings import Settings
 
 #: Raised whenever the same table and settings would give another emulator.
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 
 
 class EmulatorSettings(Settings):

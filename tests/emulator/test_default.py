@@ -64,14 +64,21 @@ def test_the_predictor_equals_gpy(model, suite, toy):
     np.testing.assert_allclose(rebuilt, np.log(suite.p1d[:, 0]), atol=1e-3)
 
 
-def test_it_beats_the_paper_with_calibrated_errors(model, suite, toy):
+def test_it_beats_the_paper(model, suite, toy):
     points = toy.runs(400, seed=1)
     points = points[model.coverage.covers(points)]
     truth = toy.power(points, 5.0)
-    errors, pulls = errors_and_pulls(model, points, truth)
+    errors, _ = errors_and_pulls(model, points, truth)
     paper = train(suite, EmulatorSettings(recipe="paper")).at(5.0)
     assert rms(errors) < 0.015
     assert rms(errors) < rms(errors_and_pulls(paper, points, truth)[0]) / 5
+
+
+def test_errors_are_calibrated_over_designs(toy):
+    """One design's error scale is uncertain by tens of percent, so several are pooled."""
+    points = toy.runs(400, seed=99)
+    models = [fit(toy.table(toy.runs(50, seed))) for seed in range(6)]
+    pulls = [errors_and_pulls(each, points, toy.power(points, 5.0))[1] for each in models]
     assert 0.6 < np.mean(np.abs(pulls) < 1) < 0.85
     assert np.mean(np.abs(pulls) < 2) > 0.9
 

@@ -39,8 +39,8 @@ def test_embedded_background_at_published_points_and_beyond():
 def test_fiducial_table_matches_the_papers(shared, exact, tolerance):
     background = read_treecool(shared / "uv/TREECOOL_hm_2012") if exact else None
     ours, theirs = table(background=background), read_treecool(shared / "uv/TREECOOL_zrei8_Trei2e4")
-    # Away from the steps, where the two tables' rows fall differently: docs/method.md.
-    z = np.r_[2:2.95:0.05, 3.1:4.5:0.05, 4.6:6.9:0.05, 7.05:9.95:0.05, 10.05:11:0.05]
+    # All of their rows but those at the two switches that docs/method.md explains.
+    z = theirs.z[(abs(theirs.z - 4.55) > 0.005) & (abs(theirs.z - 6.96) > 0.035)]
     np.testing.assert_allclose(ours.at(z)[:, :5], theirs.at(z)[:, :5], rtol=tolerance)
     # Their HeII heating has an error in the mean molecular weight.
     ratio = theirs.at([2.5, 3.05, 4.2])[:, 5] / ours.at([2.5, 3.05, 4.2])[:, 5]

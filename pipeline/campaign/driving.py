@@ -3,8 +3,10 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from ..common.claims import Busy
 from ..common.errors import DarkforestError, InputError
 from ..common.files import write_json
 from ..common.provenance import stamp
@@ -18,7 +20,7 @@ from .tasks import analyse
 
 log = logging.getLogger(__name__)
 
-_LONGEST_PAUSE_S = {"local": 5.0, "slurm": 60.0}
+_PAUSES_S = {"local": (0.25, 5.0), "slurm": (1.0, 60.0)}
 _PATIENCE_S = 1800
 
 
@@ -40,40 +42,50 @@ def drive(
     On the local scheduler the analysis runs here too, and an interrupt stops the jobs.
     """
     since = _give_orders(campaign, goal, chained=False, retry=retry).since
+    with ExitStack() as held:
+        # This tells `status` that an empty queue is no stall. One driver's claim is enough.
+        with suppress(Busy):
+            held.enter_context(campaign.claim(campaign.layout.driver_claim))
+        try:
+            return _until_idle(campaign, goal, since, observe)
+        except KeyboardInterrupt:
+            if campaign.config.scheduler.kind == "local":
+                cancel(campaign)
+            raise
+
+
+def _until_idle(
+    campaign: Campaign, goal: Goal, since: int, observe: Callable[[Standing], None]
+) -> Standing:
     kind = campaign.config.scheduler.kind
     here = goal == "campaign" and kind == "local"
+    least_s, most_s = _PAUSES_S[kind]
     warned: set[str] = set()
     changed = answered = time.monotonic()
-    try:
-        while True:
-            try:
-                standing = _advance(campaign, goal, chained=False, since=since, analysis=not here)
-            except SchedulerDown as error:
-                if kind == "local" or time.monotonic() - answered > _PATIENCE_S:
-                    raise
-                log.warning("%s", error)
-                time.sleep(_LONGEST_PAUSE_S[kind] / 6)
-                continue
-            answered = time.monotonic()
-            observe(standing)
-            if here and standing.plan.of(*ANALYSIS):
-                analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
-                continue
-            if standing.submitted:
-                changed = answered
-            elif not standing.plan.under_way:
-                return standing
-            stuck = {entry.reason for _, entry in standing.queue.live if entry.stuck}
-            for reason in stuck - warned:
-                log.warning("A job cannot start as things are: %s", reason)
-            warned |= stuck
-            # Look often at first, and less often the longer the work lasts.
-            least_s = 0.25 if kind == "local" else 1.0
-            time.sleep(min(least_s + (answered - changed) / 100, _LONGEST_PAUSE_S[kind]))
-    except KeyboardInterrupt:
-        if kind == "local":
-            cancel(campaign)
-        raise
+    while True:
+        try:
+            standing = _advance(campaign, goal, chained=False, since=since, analysis=not here)
+        except SchedulerDown as error:
+            if kind == "local" or time.monotonic() - answered > _PATIENCE_S:
+                raise
+            log.warning("%s", error)
+            time.sleep(10 * least_s)
+            continue
+        answered = time.monotonic()
+        observe(standing)
+        if here and standing.plan.of(*ANALYSIS):
+            analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+            continue
+        if standing.submitted:
+            changed = answered
+        elif not standing.plan.under_way:
+            return standing
+        stuck = {entry.reason for _, entry in standing.queue.live if entry.stuck}
+        for reason in stuck - warned:
+            log.warning("A job cannot start as things are: %s", reason)
+        warned |= stuck
+        # Look often at first, and less often the longer the work lasts.
+        time.sleep(min(least_s + (answered - changed) / 100, most_s))
 
 
 def approve(campaign: Campaign, state: Survey) -> None:

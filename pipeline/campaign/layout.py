@@ -107,6 +107,10 @@ class Layout:
     def dispatch_claim(self) -> Path:
         return self.jobs / "claim"
 
+    @property
+    def driver_claim(self) -> Path:
+        return self.jobs / "driver.claim"
+
     def simulation(self, sim_id: int) -> SimulationPaths:
         return SimulationPaths(self.root / f"sims/{sim_id:04d}")
 

@@ -17,7 +17,7 @@ from ..simulation.settings import Launch, SimulationSettings
 
 
 class DesignSettings(Settings):
-    runs: int = Field(default=50, ge=3, le=100_000, description="Points of the Latin hypercube.")
+    runs: int = Field(default=50, ge=4, le=100_000, description="Points of the Latin hypercube.")
     seed: int = Field(default=0, ge=0, description="The same seed gives the same design.")
     extra_runs: tuple[dict[str, float], ...] = Field(
         default=(), description="Further runs; inputs left out take their fiducial values."

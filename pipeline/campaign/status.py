@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..common.claims import holder
 from ..common.files import read_json
 from ..scheduler.interface import Entry, SchedulerDown
 from .campaign import Campaign
@@ -33,7 +34,7 @@ def status(campaign: Campaign) -> dict[str, Any]:
         for each in state.simulations
     ]
     analysis = next((entry for job, entry in queue.work if job.kind == "analyse"), None)
-    idle = not (down or queue.live or queue.claimed)
+    idle = not (down or queue.live or queue.claimed or holder(campaign.layout.driver_claim))
     return {
         "round": max(len(state.rounds) - 1, 0),
         "converged": state.converged,
@@ -52,7 +53,7 @@ def status(campaign: Campaign) -> dict[str, Any]:
 
 def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
     """The command to name at the end of any other."""
-    if plan.under_way and not idle:
+    if not idle and (plan.under_way or plan.tasks):
         return "darkforest status"
     if plan.held:
         return "darkforest run --approve"
@@ -69,7 +70,7 @@ def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
 
 def _has_stalled(state: Survey, plan: Plan) -> bool:
     """Work that was asked for remains, and nothing is queued to do it."""
-    if not state.jobs or state.orders.cancelled == state.orders.since:
+    if state.orders.cancelled == state.orders.since:
         return False
     wanted = plan.of("simulate", "spectra") if state.orders.goal == "simulations" else plan.tasks
     return bool(wanted) or plan.under_way

@@ -90,8 +90,8 @@ def thermal_state(simulation: Simulation) -> dict[str, list[float]]:
 
 
 def _common_provenance(simulations: Sequence[Simulation]) -> dict[str, Any]:
-    if len(simulations) < 3:
-        raise InputError(f"Only {len(simulations)} runs are left to train on. Exclude fewer.")
+    if not simulations:
+        raise InputError("No run is left to train on. Exclude fewer.")
     runs = {each.id: (read_json(record_of(each.paths.flux)) or {})["run"] for each in simulations}
     first: dict[str, Any] = runs[simulations[0].id]
     for name in first:

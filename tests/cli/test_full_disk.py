@@ -16,7 +16,7 @@ def disk(tmp_path):
 
 @pytest.mark.parametrize("spare_kb", [0, 60, 330])
 def test_a_full_disk_loses_nothing(disk, fresh, reference, monkeypatch, spare_kb):
-    fresh.configure(design={"runs": 3, "extra_runs": []})
+    fresh.configure(design={"runs": 4, "extra_runs": []})
     fresh("design")
     fresh("ics")
     fresh("simulate", "sims/0000")
@@ -34,5 +34,5 @@ def test_a_full_disk_loses_nothing(disk, fresh, reference, monkeypatch, spare_kb
     assert set(fresh.states().values()) == {"done"}
     assert fresh.stamps("sims/0000/*.*") == stored
     assert (
-        fresh.read("sims/0003/flux.json")["T0_K"] == reference.read("sims/0006/flux.json")["T0_K"]
+        fresh.read("sims/0004/flux.json")["T0_K"] == reference.read("sims/0006/flux.json")["T0_K"]
     )

@@ -21,8 +21,8 @@ def queued(slurm, fresh):
 
 @pytest.fixture
 def small(queued):
-    """Three runs and the mock."""
-    return queued.configure(design={"runs": 3, "extra_runs": []})
+    """Four runs and the mock."""
+    return queued.configure(design={"runs": 4, "extra_runs": []})
 
 
 def all_done(status):
@@ -63,7 +63,7 @@ def test_dry_run_shows_the_scripts_that_submit_sends(small, slurm):
     assert [TOKEN.sub("", f"#!/bin/bash{text}").strip() for text in shown] == [
         TOKEN.sub("", text).strip() for text in sent
     ]
-    assert "--array=0-3%2" in sent[0] and "--time=7" in sent[0]
+    assert "--array=0-4%2" in sent[0] and "--time=7" in sent[0]
 
 
 def test_two_submits_at_once_and_a_restart_of_the_controller(small, slurm):
@@ -79,14 +79,15 @@ def test_two_submits_at_once_and_a_restart_of_the_controller(small, slurm):
     assert status["scheduler_down"] and not status["stalled"]
     assert {each["state"] for each in status["simulations"]} <= {"unknown", "done"}
     small.wait_for(all_done)
-    assert small.outcomes("simulate") == {sim_id: ["done"] for sim_id in range(4)}
+    assert small.outcomes("simulate") == {sim_id: ["done"] for sim_id in range(5)}
 
 
 @pytest.mark.parametrize("reached_slurm", [False, True])
 def test_a_kill_in_the_middle_of_submitting(small, slurm, tmp_path, reached_slurm):
-    real = f'{shutil.which("sbatch")} "$@"' if reached_slurm else ""
+    real = f'{shutil.which("sbatch")} "$@"'
+    checking = f'case "$*" in *--test-only*) exec {real};; esac'
     sbatch = tmp_path / "sbatch"
-    sbatch.write_text(f"#!/bin/sh\n{real}\nkill -KILL $PPID\n")
+    sbatch.write_text(f"#!/bin/sh\n{checking}\n{real * reached_slurm}\nkill -KILL $PPID\n")
     sbatch.chmod(0o755)
     small("design")
     process = small.spawn("submit", env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
@@ -95,7 +96,7 @@ def test_a_kill_in_the_middle_of_submitting(small, slurm, tmp_path, reached_slur
     assert small.status()["stalled"] != reached_slurm
     small("submit", "--wait")
     lost = [] if reached_slurm else ["lost"]
-    assert small.outcomes("simulate") == {sim_id: [*lost, "done"] for sim_id in range(4)}
+    assert small.outcomes("simulate") == {sim_id: [*lost, "done"] for sim_id in range(5)}
     assert all_done(small.status())
 
 
@@ -144,7 +145,7 @@ def test_a_job_that_cannot_start_is_retried_and_then_shown_with_its_cause(small,
     small.configure(scheduler={"setup": ["no-such-module-system"]}, run={"attempts": 2})
     small("design")
     assert "no-such-module-system: command not found" in small("submit", "--wait", status=1).stderr
-    assert small.outcomes("simulate") == {sim_id: ["lost"] * 2 for sim_id in range(4)}
+    assert small.outcomes("simulate") == {sim_id: ["lost"] * 2 for sim_id in range(5)}
     assert "command not found" in small("status").stdout
 
 
@@ -179,7 +180,7 @@ def test_a_short_queue_is_topped_up_and_an_idle_campaign_can_move(small, slurm, 
     small.root = small.root.rename(tmp_path / "moved")
     small.configure(run={"max_rounds": 0})
     assert "log10_mass" in small("run", "--wait").stdout
-    assert small.outcomes("simulate") == {sim_id: ["done"] for sim_id in range(4)}
+    assert small.outcomes("simulate") == {sim_id: ["done"] for sim_id in range(5)}
 
 
 def test_spectra_are_shared_between_ranks(small, slurm, mpirun, reference):
@@ -187,7 +188,7 @@ def test_spectra_are_shared_between_ranks(small, slurm, mpirun, reference):
     small.configure(scheduler={"spectra": {"ranks": 2}, "launcher": mpirun, "max_running": 1})
     small("design")
     small("submit", "--wait")
-    ours, serial = small.read("sims/0003/flux.json"), reference.read("sims/0006/flux.json")
+    ours, serial = small.read("sims/0004/flux.json"), reference.read("sims/0006/flux.json")
     assert ours["T0_K"] == pytest.approx(serial["T0_K"], rel=1e-9)
 
 
@@ -205,12 +206,12 @@ def test_mp_gadget_crosses_a_wall_time_limit_on_two_ranks(small, slurm, mp_gadge
     simulation = {"engine": "mp-gadget", "particles": 16, "box_mpc_h": 1.0}
     small.configure(simulation=simulation, scheduler=mp_gadget | resources)
     small("design")
-    small.configure(training={"exclude": [0, 1, 2]})
+    small.configure(training={"exclude": [0, 1, 2, 3]})
     small("submit")
-    seen = small.wait_for(lambda status: status["simulations"][3]["z"])["simulations"][3]
+    seen = small.wait_for(lambda status: status["simulations"][4]["z"])["simulations"][4]
     assert seen["state"] == "running" and 4 < seen["z"] <= 99
-    small.wait_for(lambda status: status["simulations"][3]["state"] == "done", timeout_s=900)
-    *pauses, last = small.outcomes("simulate")[3]
+    small.wait_for(lambda status: status["simulations"][4]["state"] == "done", timeout_s=900)
+    *pauses, last = small.outcomes("simulate")[4]
     assert set(pauses) == {"paused"} and last == "done"
-    assert len(list(small.root.glob("sims/0003/output/PART_*"))) == 2
-    assert "Running on 2 MPI Ranks" in (small.root / "sims/0003/gadget.log").read_text()
+    assert len(list(small.root.glob("sims/0004/output/PART_*"))) == 2
+    assert "Running on 2 MPI Ranks" in (small.root / "sims/0004/gadget.log").read_text()

@@ -60,14 +60,14 @@ def test_a_design_follows_the_settings_until_something_is_spent(fresh):
     fresh("design")
     first = (fresh.root / "rounds/00/design.csv").read_text()
     fresh("ics")
-    fresh.configure(design={"runs": 3}, simulation={"seed": 5})
+    fresh.configure(design={"runs": 4}, simulation={"seed": 5})
     assert "Run `darkforest design`" in fresh("ics", status=2).stderr
     fresh("design")
     fresh("ics")
     assert sorted(path.name for path in (fresh.root / "sims").iterdir()) == [
         f"{sim_id:04d}" for sim_id in fresh.states()
     ]
-    assert len(fresh.states()) == 5
+    assert len(fresh.states()) == 6
     assert all("Seed = 5\n" in path.read_text() for path in fresh.root.glob("sims/*/genic.param"))
     fresh.configure(design={"runs": 5})
     fresh("design")

@@ -6,8 +6,8 @@ deletes that one file, whose name is unique, so it can never remove a claim made
 """
 
 import errno
+import os
 import shutil
-import socket
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -15,10 +15,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import psutil
-
 from .errors import DarkforestError
 from .files import read_json, write_json
+from .processes import host_of, is_alive, is_here, pid_of, process_id
 
 #: Says whether a batch job on another host may still be running.
 JobAlive = Callable[[str], bool]
@@ -32,23 +31,16 @@ class Busy(DarkforestError):
 class Owner:
     """`folder` is the claim's inode: a copy of a claim has another, and binds nobody."""
 
-    host: str
-    pid: int
-    started_s: float
+    process: str
     job_id: str | None
     folder: int
 
     def may_be_alive(self, claim: Path, job_alive: JobAlive) -> bool:
         if claim.stat().st_ino != self.folder:
             return False
-        if self.host != socket.gethostname():
-            return self.job_id is None or job_alive(self.job_id)
-        try:
-            process = psutil.Process(self.pid)
-            same = abs(_started_s(process) - self.started_s) < 2
-            return same and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+        if is_here(self.process):
+            return is_alive(self.process)
+        return self.job_id is None or job_alive(self.job_id)
 
 
 def _unknown(job_id: str) -> bool:
@@ -73,8 +65,7 @@ def claimed(
     draft = claim.with_name(f".{claim.name}.{name}.tmp")
     draft.mkdir(parents=True)
     try:
-        me = psutil.Process()
-        owner = Owner(socket.gethostname(), me.pid, _started_s(me), job_id, draft.stat().st_ino)
+        owner = Owner(process_id(os.getpid()), job_id, draft.stat().st_ino)
         write_json(draft / name, asdict(owner))
         _acquire(draft, claim, job_alive, deadline=time.monotonic() + wait_s)
         yield
@@ -102,16 +93,11 @@ def _acquire(draft: Path, claim: Path, job_alive: JobAlive, *, deadline: float) 
                     time.sleep(pause_s := min(2 * pause_s, 5))
                 else:
                     raise Busy(
-                        f"Process {owner.pid} on {owner.host} is working in {claim.parent}. "
-                        f"Wait for it or, if you know that it has ended, delete {claim}."
+                        f"Process {pid_of(owner.process)} on {host_of(owner.process)} is working "
+                        f"in {claim.parent}. Wait for it or, if it has ended, delete {claim}."
                     )
 
 
 def _owners(claim: Path) -> dict[Path, Owner]:
     records = ((path, read_json(path)) for path in claim.iterdir())
     return {path: Owner(**record) for path, record in records if record}
-
-
-def _started_s(process: psutil.Process) -> float:
-    """Since boot, so that setting the clock does not change it."""
-    return process.create_time() - psutil.boot_time()

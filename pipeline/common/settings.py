@@ -6,9 +6,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 class Settings(BaseModel):
-    """Frozen, finite and closed to unknown keys."""
+    """Frozen, finite and closed to unknown keys.
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    Defaults are validated, so that a default hashes the same as the same value read from a file.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
 
 
 def _in_order(pair: Any) -> Any:

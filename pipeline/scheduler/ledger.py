@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.files import read_json, write_json
+from ..common.processes import host_of, is_alive, is_here
 from .interface import Cause, SchedulerDown
-from .processes import host_of, is_alive, is_here, session_is_alive
+from .sessions import session_is_alive
 
 _LEDGER = "local.json"
 _LINE = ".local-queue"

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from ..common.cores import available_cores
 from ..common.files import write_text
+from ..common.processes import age_s, is_alive, is_here, pid_of, process_id
 from . import runner
 from .interface import (
     CORE_BUDGET,
@@ -26,7 +27,7 @@ from .interface import (
     SubmitRefused,
 )
 from .ledger import Ledger, join_line, live_ledger, read_ledger
-from .processes import age_s, end_sessions, is_alive, is_here, pid_of, process_id, session_is_alive
+from .sessions import end_sessions, session_is_alive
 from .settings import Resources, SchedulerSettings
 
 

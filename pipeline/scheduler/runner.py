@@ -11,9 +11,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from ..common.processes import process_id
 from .interface import JOB_ID, SCRIPT, Cause, SchedulerDown
 from .ledger import Ledger, live_ledger, read_ledger
-from .processes import end_sessions, process_id
+from .sessions import end_sessions
 
 _POLL_S = 0.02
 _GATE = f'read -r {JOB_ID} && export {JOB_ID} && exec bash "$@" </dev/null'

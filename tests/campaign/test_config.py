@@ -1,9 +1,14 @@
+import json
+
 import pytest
 import yaml
 
 from darkforest.pipeline.campaign.config import load_config
+from darkforest.pipeline.campaign.keys import plain
 from darkforest.pipeline.campaign.presets import preset_text
+from darkforest.pipeline.campaign.settings import Config
 from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.common.provenance import digest
 
 PRESETS = ["smoke", "rehearsal", "paper", "production"]
 
@@ -23,6 +28,14 @@ def test_a_preset_writes_out_every_setting(tmp_path, preset):
     assert list(written) == list(type(config).model_fields)
     for section in ("simulation", "spectra", "training", "emulator", "sampler", "propose"):
         assert list(written[section]) == list(type(getattr(config, section)).model_fields)
+
+
+@pytest.mark.parametrize("preset", [*PRESETS, None])
+def test_freezing_the_settings_for_a_job_changes_no_key(tmp_path, preset):
+    least = {"inputs": {"alpha": [0, 1]}, "analyses": {"a": {"model": "wdm", "data": {"mock": {}}}}}
+    config = load(tmp_path, preset) if preset else Config.model_validate(least)
+    frozen = Config.model_validate(json.loads(json.dumps(config.model_dump(mode="json"))))
+    assert digest(plain(frozen)) == digest(plain(config))
 
 
 def test_the_paper_preset_is_the_published_analysis(tmp_path):

@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from darkforest.pipeline.common.processes import pid_of
+
 SUMMARY = "rounds/01/analyses/axion/summary.json"
 TOKEN = re.compile(r"\d{4}-(simulate|spectra|wake)-[0-9a-f]{10}")
 
@@ -113,7 +115,7 @@ def test_the_chain_outlives_jobs_killed_while_they_write(small, slurm):
             assert time.monotonic() < deadline
             time.sleep(0.002)
         (owner,) = (small.root / claim).iterdir()
-        os.kill(json.loads(owner.read_text())["pid"], 9)
+        os.kill(pid_of(json.loads(owner.read_text())["process"]), 9)
     small.wait_for(lambda status: status["finished"])
     assert small.outcomes("simulate")[1] == ["lost", "done"]
     assert small.outcomes("analyse")[0] == ["lost", "done"]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from darkforest.pipeline.common.claims import Busy, claimed, holder
+from darkforest.pipeline.common.processes import pid_of
 
 HOLD = """
 import sys, pathlib
@@ -31,10 +32,10 @@ def test_a_claim_holds_until_its_owner_is_dead(held):
     claim, owner = held
     with pytest.raises(Busy, match=f"Process {owner.pid}"), claimed(claim):
         pass
-    assert holder(claim).pid == owner.pid
+    assert pid_of(holder(claim).process) == owner.pid
     owner.kill()
     with claimed(claim, wait_s=5):
-        assert holder(claim).pid != owner.pid
+        assert pid_of(holder(claim).process) != owner.pid
     assert list(claim.parent.iterdir()) == []
 
 
@@ -47,7 +48,7 @@ def test_an_owner_on_another_host_is_dead_only_if_its_job_is(held):
     claim, owner = held
     owner.kill()
     (record,) = claim.iterdir()
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"host": "elsewhere"}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"process": "elsewhere:1:0"}))
     with pytest.raises(Busy, match="elsewhere"), claimed(claim):
         pass
     assert holder(claim, job_alive=lambda job: job == "7")

@@ -7,10 +7,10 @@ import sys
 import psutil
 import pytest
 
+from darkforest.pipeline.common.processes import is_alive, pid_of, process_id
 from darkforest.pipeline.scheduler.interface import CORE_BUDGET, SchedulerDown, SubmitRefused
 from darkforest.pipeline.scheduler.ledger import read_ledger
 from darkforest.pipeline.scheduler.local import core_budget
-from darkforest.pipeline.scheduler.processes import is_alive, pid_of, process_id
 
 TRACED = "echo + $OMP_NUM_THREADS {0}$0 >>../trace; sleep 0.15; echo - $OMP_NUM_THREADS >>../trace"
 
@@ -72,7 +72,7 @@ def test_what_an_item_leaves_behind_is_ended(local):
 
 
 def test_cancel_kills_what_ignores_sigterm(local, monkeypatch):
-    monkeypatch.setattr("darkforest.pipeline.scheduler.processes._PATIENCE_S", 0.5)
+    monkeypatch.setattr("darkforest.pipeline.scheduler.sessions._PATIENCE_S", 0.5)
     job = local.submit("trap '' TERM; echo $DARKFOREST_JOB_ID; sleep 100")
     job_id = local.first_line(job)
     local.scheduler.cancel([job])

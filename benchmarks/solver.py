@@ -18,9 +18,10 @@ from pathlib import Path
 
 import numpy as np
 
+from darkforest.pipeline.common.workers import Workers
 from darkforest.pipeline.forest.measure import measure_snapshot
 from darkforest.pipeline.forest.settings import SpectraSettings
-from darkforest.pipeline.physics.background import km_s_per_mpc_h
+from darkforest.pipeline.forest.sightlines import box_km_s
 from darkforest.pipeline.simulation.paramfile import GADGET, GENIC, params_text, read_params
 from darkforest.pipeline.simulation.snapshot import DARK_MATTER, GAS, whole_snapshots
 from darkforest.pipeline.simulation.solver.initial import make_initial_conditions
@@ -28,7 +29,6 @@ from darkforest.pipeline.simulation.solver.model import read_model
 from darkforest.pipeline.simulation.solver.particles import Gas, Particles, State
 from darkforest.pipeline.simulation.solver.run import evolve
 from darkforest.pipeline.simulation.solver.stepping import Stepper
-from darkforest.pipeline.simulation.solver.workers import Workers
 
 
 def rerun(reference, times, scratch, *, side=None):
@@ -49,9 +49,8 @@ def rerun(reference, times, scratch, *, side=None):
 
 
 def flux_power(snapshot):
-    header = snapshot.header
-    box_km_s = header.box_kpc_h / 1e3 * km_s_per_mpc_h(header.z, header.cosmology.omega_m)
-    settings = SpectraSettings(sightlines=4000, modes=int(0.2 * box_km_s / (2 * np.pi)))
+    modes = int(0.2 * box_km_s(snapshot.header) / (2 * np.pi))
+    settings = SpectraSettings(sightlines=4000, modes=modes)
     return measure_snapshot(snapshot.path, settings, tau0=[1.0])
 
 

@@ -9,7 +9,7 @@ import bigfile
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..simulation.snapshot import (
     GAS,
     UNIT_LENGTH_CM,
@@ -18,10 +18,10 @@ from ..simulation.snapshot import (
     Snapshot,
 )
 from . import ranks
-from .gas import BLOCKS, CHUNK_PARTICLES, Singles, read_gas
+from .bands import pieces
+from .gas import BLOCKS, CHUNK_PARTICLES, read_gas
 from .sightlines import Sightlines
 from .thermal import thermal_sums
-from .workers import pieces
 
 #: The radius per smoothing length that fake_spectra uses, whatever the snapshot's kernel.
 _FIXED_RADIUS = 0.5

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.jit import jit
-from .gas import Singles
 from .sightlines import Sightlines
 
 #: Flux below exp(-this) of the mean is nothing, and smaller numbers are slow in single precision.

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.errors import InputError
 from ..physics.constants import BOLTZMANN, GAS_HYDROGEN_FRACTION, KM, PROTON_MASS
 from ..simulation.snapshot import GAS, Snapshot
 
 log = logging.getLogger(__name__)
-
-Singles = NDArray[np.float32]
 
 #: The blocks that spectra are made from.
 BLOCKS = (

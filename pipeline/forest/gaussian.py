@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from ..common.arrays import Singles
 from ..common.jit import jit
-from .gas import Singles
 
 LANES = 16
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.jit import jit
-from .gas import Singles
 
 #: The edges of the bins of the flux PDF.
 PDF_EDGES = np.linspace(0, 1, 21)

@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.errors import InputError
 from ..simulation.snapshot import Snapshot, open_snapshot
 from . import external, native, ranks
+from .bands import summed_over_bands
 from .fourier import PowerSums
-from .gas import Singles, radius_per_smoothing_length, require_gas
+from .gas import radius_per_smoothing_length, require_gas
 from .mean_flux import MAX_SCALE, Depths, depth_histogram
 from .power import GRID_SIZES, INTERPOLATION_TOLERANCE, FluxPower, interpolation_error, tau0_grid
 from .settings import SpectraSettings
 from .sightlines import Sightlines, checked_fractions, random_fractions
 from .tau_file import write_optical_depths
 from .thermal import thermal_state
-from .workers import summed_over_bands
 
 log = logging.getLogger(__name__)
 

@@ -3,15 +3,16 @@
 import logging
 from functools import partial
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
+from ..common.workers import Workers
 from ..simulation.snapshot import GAS, Snapshot
 from . import ranks
+from .bands import bands, lines_per_band, pieces
 from .crossings import CrossingFinder, Crossings, in_band
-from .gas import CHUNK_PARTICLES, Singles, read_gas
+from .gas import CHUNK_PARTICLES, read_gas
 from .profiles import add_cores, add_wings, blank_spectra
 from .sightlines import Sightlines
 from .thermal import thermal_sums
-from .workers import bands, lines_per_band, pieces, workers
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def optical_depths(
     tau = ranks.summed_share(padded)[:, : lines.pixels]
 
     def finish() -> None:
-        with workers(threads) as pool:
+        with Workers(threads) as pool:
             rows = [tau[band] for band in bands(*tau.shape)]
             list(pool.map(partial(add_wings, pixel_km_s=lines.pixel_km_s), rows))
 
@@ -59,7 +60,7 @@ def _add_particles(
         add_cores(tau, in_band(found, band), pixels=lines.pixels, pixel_km_s=lines.pixel_km_s)
 
     sums = []
-    with workers(threads) as pool:
+    with Workers(threads) as pool:
         for batch in pieces(range(len(chunks)), per_batch):
             found = []
             for crossings, chunk_sums in pool.map(find, chunks[batch.start : batch.stop]):

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.jit import jit
-from .gas import Singles
 from .gaussian import LANES, add_gaussian
 
 _WAVELENGTH_CM = 1215.67e-8

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..common.arrays import Singles
 from ..common.errors import InputError
 from ..common.files import replacing
 from ..physics.background import expansion_rate
 from ..simulation.snapshot import Header
 from . import ranks
-from .gas import Singles
 from .sightlines import Sightlines
 
 _TAU = "tau/H/1/1215"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
 from ..common.errors import InputError
 from ..common.jit import jit
 from ..simulation.snapshot import CRITICAL_DENSITY, Snapshot
-from .gas import Gas, Singles
+from .gas import Gas
 
 MAX_OVERDENSITY = 10.0
 MAX_TEMPERATURE_K = 1e5

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.special import voigt_profile
 
-from darkforest.pipeline.forest import native, workers
+from darkforest.pipeline.forest import bands, native
 from darkforest.pipeline.forest.gas import radius_per_smoothing_length
 from darkforest.pipeline.forest.sightlines import Sightlines, random_fractions
 from darkforest.pipeline.simulation.snapshot import open_snapshot
@@ -148,7 +148,7 @@ def test_chunks_bands_and_threads_change_no_bit(real, monkeypatch):
     monkeypatch.setattr(native, "CHUNK_PARTICLES", 97)
     monkeypatch.setattr(native, "BATCH_ABSORBERS", 1000)
     assert np.array_equal(depths(real, fractions, threads=3)[0], whole)
-    monkeypatch.setattr(workers, "_BAND_PIXELS", 3000)
+    monkeypatch.setattr(bands, "_BAND_PIXELS", 3000)
     assert depths(real, fractions, threads=2)[0] == pytest.approx(whole, rel=1e-4)
 
 

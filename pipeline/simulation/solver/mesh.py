@@ -8,11 +8,10 @@ import math
 import numpy as np
 from scipy import fft
 
-from ...common.arrays import Floats
+from ...common.arrays import Floats, Singles
 from ...common.jit import jit
+from ...common.workers import Workers
 from .model import NEWTON
-from .particles import Singles
-from .workers import Workers
 
 
 class Mesh:

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ...common.arrays import Floats, Ints
+from ...common.arrays import Floats, Ints, Singles
 from ...common.jit import jit
+from ...common.workers import Workers
 from .grid import WHOLE, Grid, separation
 from .model import NEWTON
-from .particles import Singles
-from .workers import Workers
 
 #: The radius of a sphere of density (1 - r^2 / R^2)^2 with the central potential of Plummer's.
 _RADIUS_PER_SOFTENING = 35 / 16

@@ -18,8 +18,6 @@ from .model import Model
 
 STAR = 4
 
-Singles = NDArray[np.float32]
-
 
 class Particles(NamedTuple):
     """Gas comes first. `momentum` is a^2 dx/dt; `step` is the current time step in ln a."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...common.errors import InputError
 from ...common.provenance import digest, file_digest
+from ...common.workers import Workers
 from ..paramfile import GADGET, GENIC, ParamFile, read_params
 from ..snapshot import whole_snapshots
 from .initial import make_initial_conditions, read_initial_conditions
@@ -17,7 +18,6 @@ from .particles import load_checkpoint, save_checkpoint
 from .stepping import Stepper
 from .supported import check_supported
 from .version import CODE_VERSION
-from .workers import Workers
 
 CHECKPOINT = "checkpoint.npz"
 

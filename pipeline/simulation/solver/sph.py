@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.arrays import Floats, Ints
+from ...common.arrays import Floats, Ints, Singles
 from ...common.jit import jit
+from ...common.workers import Workers
 from .grid import WHOLE, Grid, separation
-from .particles import Gas, Particles, Singles
+from .particles import Gas, Particles
 from .spline import LANES, exchange, fit_support, flow
-from .workers import Workers
 
 #: A step lets a signal cross this much of a kernel, and changes ln(density) by at most as much.
 _COURANT = 0.4

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.arrays import Singles
 from ...common.jit import jit
 from .grid import WHOLE, Grid, neighbours, separation
-from .particles import Singles
 
 #: The sum of kernel weights when the support is twice the local separation: 33.5 neighbours.
 _WEIGHT = math.pi

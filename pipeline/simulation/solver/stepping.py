@@ -11,6 +11,7 @@ import numpy as np
 from ...common.arrays import Floats, Ints
 from ...common.errors import DarkforestError
 from ...common.jit import jit
+from ...common.workers import Workers
 from ...physics.constants import KM
 from ...physics.ionization import HELIUM_PER_HYDROGEN, neutral_energy
 from ..snapshot import GAS
@@ -21,7 +22,6 @@ from .pairs import pair_acceleration
 from .particles import STAR, Particles, State
 from .sph import Moment, pressure_kicks
 from .thermal import make_thermal, radiate
-from .workers import Workers
 
 #: The longest step in ln a.
 _LONGEST = 0.1

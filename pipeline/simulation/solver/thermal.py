@@ -7,13 +7,13 @@ import numpy as np
 
 from ...common.arrays import Floats, Ints
 from ...common.jit import jit
+from ...common.workers import Workers
 from ...physics.constants import GAS_HYDROGEN_FRACTION, KM, KPC, PROTON_MASS
 from ...physics.cooling import Exposure, energy_after, rate_table
 from ...physics.ionization import equilibrium, neutral_energy, shielding_density
 from ..snapshot import CRITICAL_DENSITY
 from .model import GasModel, Model
 from .particles import Gas
-from .workers import Workers
 
 #: The spacing in ln a of the rows of the history.
 _ROW_STEP = 2e-4

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from darkforest.pipeline.common.workers import Workers
 from darkforest.pipeline.simulation.solver.grid import WHOLE, make_grid, neighbours
 from darkforest.pipeline.simulation.solver.mesh import Mesh
 from darkforest.pipeline.simulation.solver.model import NEWTON
 from darkforest.pipeline.simulation.solver.pairs import pair_acceleration
-from darkforest.pipeline.simulation.solver.workers import Workers
 
 BOX, SOFTENING = 64.0, 0.05
 

@@ -5,13 +5,13 @@ import pytest
 from scipy.integrate import quad, solve_ivp
 from scipy.optimize import brentq
 
+from darkforest.pipeline.common.workers import Workers
 from darkforest.pipeline.physics import recombination
 from darkforest.pipeline.physics.constants import BOLTZMANN, PROTON_MASS
 from darkforest.pipeline.physics.treecool import read_treecool
 from darkforest.pipeline.simulation.solver.initial import make_initial_conditions
 from darkforest.pipeline.simulation.solver.run import evolve
 from darkforest.pipeline.simulation.solver.stepping import Stepper
-from darkforest.pipeline.simulation.solver.workers import Workers
 
 ADIABATIC = {"CoolingOn": 0, "StarformationOn": 0, "MinGasTemp": 0}
 EINSTEIN_DE_SITTER = {"Omega0": 1, "OmegaLambda": 0, "RadiationOn": 0}

@@ -1,29 +1,15 @@
-"""Threads, and the pieces into which work is cut for them."""
+"""The pieces into which particles and spectra are cut for threads."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Singles
+from ..common.workers import Workers
 from . import ranks
-from .gas import Singles
 
 #: A band of spectra of this many pixels stays in one core's cache.
 _BAND_PIXELS = 1 << 17
-
-
-@contextmanager
-def workers(threads: int) -> Iterator[Executor]:
-    """A pool whose threads start no BLAS threads of their own, and stop soon after an error."""
-    pool = ThreadPoolExecutor(threads)
-    with threadpool_limits(1, user_api="blas"):
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def pieces(items: range, length: int) -> list[range]:
@@ -43,7 +29,7 @@ def summed_over_bands(measure: Callable[[Singles], Floats], tau: Singles, thread
     """The sum of `measure` over every band of every rank's spectra."""
 
     def own_sum() -> Floats | int:
-        with workers(threads) as pool:
+        with Workers(threads) as pool:
             return sum(pool.map(measure, [tau[band] for band in bands(*tau.shape)]))
 
     return np.asarray(sum(ranks.from_each(own_sum)))

@@ -3,15 +3,27 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 Result = TypeVar("Result")
 
 
 class Workers(ThreadPoolExecutor):
+    """A pool whose threads start no BLAS threads of their own, and stop soon after an error."""
+
     def __init__(self, threads: int) -> None:
         super().__init__(threads)
         self.threads = threads
+
+    def __enter__(self) -> Self:
+        self._blas = threadpool_limits(1, user_api="blas")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
 
     def over(
         self, kernel: Callable[..., Result], count: int, chunk: int, *arguments: Any

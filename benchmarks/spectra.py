@@ -21,12 +21,12 @@ import bigfile
 import click
 import numpy as np
 
-from darkforest.pipeline.common.files import replacing
 from darkforest.pipeline.forest.gas import BLOCKS
 from darkforest.pipeline.forest.power import tau0_grid
 from darkforest.pipeline.forest.settings import SpectraSettings
 from darkforest.pipeline.forest.sightlines import random_fractions
 from darkforest.pipeline.simulation.snapshot import GAS, open_snapshot
+from darkforest.pipeline.simulation.snapshot_files import creating_bigfile
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,12 @@ def tile(source, path, *, side, box):
     shrink = box / repeats / snapshot.header.box_kpc_h
     factors = {"Position": shrink, "SmoothingLength": shrink, "Mass": shrink**3}
     shifts = np.indices([repeats] * 3).reshape(3, -1).T * box / repeats
-    with replacing(path) as temporary, bigfile.File(str(temporary), create=True) as tiled:
-        original = bigfile.File(str(source))["Header"].attrs
-        with tiled.create("Header") as header:
-            for name in set(original) - {"CodeVersion", "CompilerSettings"}:
-                header.attrs[name] = original[name]
-            header.attrs["BoxSize"] = float(box)
-            header.attrs["MassTable"] = original["MassTable"] * shrink**3
-            header.attrs["TotNumPart"] = np.array([count * len(shifts), 0, 0, 0, 0, 0])
+    original = bigfile.File(str(source))["Header"].attrs
+    header = {name: original[name] for name in set(original) - {"CodeVersion", "CompilerSettings"}}
+    header["BoxSize"] = float(box)
+    header["MassTable"] = original["MassTable"] * shrink**3
+    header["TotNumPart"] = np.array([count * len(shifts), 0, 0, 0, 0, 0])
+    with creating_bigfile(path, header) as tiled:
         for block in (*BLOCKS, "Mass"):
             values = snapshot.read(GAS, block) * factors.get(block, 1.0)
             row = (values.dtype, values.shape[1:])

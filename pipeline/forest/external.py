@@ -5,7 +5,6 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import bigfile
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +16,7 @@ from ..simulation.snapshot import (
     UNIT_VELOCITY_CM_S,
     Snapshot,
 )
+from ..simulation.snapshot_files import creating_bigfile
 from . import ranks
 from .bands import pieces
 from .gas import BLOCKS, CHUNK_PARTICLES, read_gas
@@ -88,10 +88,7 @@ def _present(snapshot: Snapshot, path: Path, radius: float) -> None:
         "UsePeculiarVelocity": 1,
         "DensityKernel": 1,
     }
-    with bigfile.File(str(path), create=True) as copy:
-        with copy.create("Header") as column:
-            for name, value in attributes.items():
-                column.attrs[name] = value
+    with creating_bigfile(path, attributes) as copy:
         for block in BLOCKS:
             row = snapshot.read(GAS, block, 0, 1)
             factor = radius / _FIXED_RADIUS if block == "SmoothingLength" else 1.0

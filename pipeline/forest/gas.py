@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats, Singles
 from ..common.errors import InputError
 from ..physics.constants import BOLTZMANN, GAS_HYDROGEN_FRACTION, KM, PROTON_MASS
-from ..simulation.snapshot import GAS, Snapshot
+from ..simulation.snapshot import CRITICAL_DENSITY, GAS, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,10 @@ _SUPPORT = {"cubic": 2.0, "quartic": 2.5, "quintic": 3.0}
 CHUNK_PARTICLES = 1 << 17
 
 _MASS_TOLERANCE = 0.02
+
+#: The gas cannot outweigh the baryons. A sample of unequal masses is allowed this much error.
+_MOST_GAS = 1.25
+
 _LIGHT_KM_S = 3e5
 _ROUNDING = 1e-4
 
@@ -54,8 +58,25 @@ def require_gas(snapshot: Snapshot) -> None:
             f"The header of {snapshot.path} gives the baryon density as "
             f"{snapshot.header.cosmology.omega_b:g}. Set its OmegaBaryon."
         )
+    snapshot.require_flat_lambda()
     snapshot.require(GAS, BLOCKS)
     snapshot.verify()
+    header, mass = snapshot.header, _sample(snapshot, "Mass")
+    if not np.all((mass > 0) & np.isfinite(mass)):
+        raise InputError(f"In {snapshot.path}, a gas Mass is not positive. Check the simulation.")
+    baryons = header.cosmology.omega_b * CRITICAL_DENSITY * header.box_kpc_h**3
+    if (share := np.median(mass) * header.counts[GAS] / baryons) > _MOST_GAS:
+        raise InputError(
+            f"The gas of {snapshot.path} weighs {share:.3g} times the baryons of its box. "
+            "Check OmegaBaryon, UnitMass_in_g and UnitLength_in_cm in its header."
+        )
+
+
+def _sample(snapshot: Snapshot, block: str) -> Floats:
+    """Some thousands of values from all over a block."""
+    count = snapshot.header.counts[GAS]
+    starts = range(0, count, max(512, count // 16))
+    return np.concatenate([snapshot.read(GAS, block, i, i + 512) for i in starts], dtype=float)
 
 
 def read_gas(snapshot: Snapshot, particles: range) -> Gas:
@@ -94,14 +115,9 @@ def radius_per_smoothing_length(snapshot: Snapshot) -> float:
     the particle's own mass to 1%. For other snapshots the factor is measured on a sample.
     """
     usual = 1 / _SUPPORT[snapshot.header.kernel or "cubic"]
-    count = snapshot.header.counts[GAS]
-    starts = range(0, count, max(512, count // 16))
     density, length, mass = (
-        np.concatenate([snapshot.read(GAS, block, i, i + 512) for i in starts], dtype=float)
-        for block in ("Density", "SmoothingLength", "Mass")
+        _sample(snapshot, block) for block in ("Density", "SmoothingLength", "Mass")
     )
-    if not np.all((mass > 0) & np.isfinite(mass)):
-        raise InputError(f"In {snapshot.path}, a gas Mass is not positive. Check the simulation.")
     held = density * (usual * length) ** 3 / mass
     held = held[(held > 0) & np.isfinite(held)]
     surplus = float(np.median(held)) if len(held) else 1.0

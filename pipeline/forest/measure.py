@@ -19,7 +19,7 @@ from .gas import radius_per_smoothing_length, require_gas
 from .mean_flux import MAX_SCALE, Depths, depth_histogram
 from .power import GRID_SIZES, INTERPOLATION_TOLERANCE, FluxPower, interpolation_error, tau0_grid
 from .settings import SpectraSettings
-from .sightlines import Sightlines, checked_fractions, random_fractions
+from .sightlines import Sightlines, box_km_s, checked_fractions, random_fractions
 from .tau_file import write_optical_depths
 from .thermal import thermal_state
 
@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 
 _ENGINES = {"native": native.optical_depths, "fake_spectra": external.optical_depths}
 
-#: Beyond this the mean flux is carried by a handful of pixels, if by any.
-_MAX_TAU_EFF = 30.0
+#: Below these limits the flux differs from 1 by little more than its rounding. Above them the mean
+#: flux is carried by a handful of pixels, if by any.
+_MIN_TAU_EFF, _MAX_TAU_EFF = 1e-4, 30.0
 
 
 def measure_snapshot(
@@ -47,6 +48,8 @@ def measure_snapshot(
     unscaled optical depths are written there for fake_spectra to open.
     """
     snapshot, radius = _open(path)
+    if save_tau is not None and save_tau.resolve() == path.resolve():
+        raise InputError(f"The optical depths would replace the snapshot {path}. Name a new file.")
     lines = _lines(snapshot, settings, sightlines)
     if tau0 is None:
         grids = [tau0_grid(*settings.tau0_range, count) for count in GRID_SIZES]
@@ -108,37 +111,45 @@ def _open(path: Path) -> tuple[Snapshot, float]:
 
 
 def _lines(snapshot: Snapshot, settings: SpectraSettings, given: Floats | None) -> Sightlines:
-    if given is None:
-        given = random_fractions(settings.sightlines, seed=settings.seed)
-    lines = Sightlines.through(
+    length = box_km_s(snapshot.header)
+    pixels = int(length / settings.pixel_km_s)
+    if settings.modes > pixels // 2:
+        raise InputError(
+            f"modes is {settings.modes}, but the {length:.0f} km/s of {snapshot.path} "
+            f"hold only {pixels // 2} with pixel_km_s = {settings.pixel_km_s:g}. "
+            "Lower one of the two."
+        )
+    count = settings.sightlines if given is None else len(given)
+    needed = pixels * (4 * count + 20 * settings.modes)
+    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise InputError(
+            f"{count} sightlines of {pixels} pixels and {settings.modes} modes need "
+            f"{needed / 1e9:.0f} GB, more memory than this machine has. "
+            "Lower sightlines or modes, or raise pixel_km_s."
+        )
+    window, least = settings.rolling_mean_mpc_h, 2 * snapshot.header.box_kpc_h / 1e3 / pixels
+    if window is not None and window < least:
+        raise InputError(
+            f"rolling_mean_mpc_h is {window:g}, under two pixels of {snapshot.path}, which would "
+            f"divide the flux by itself. Raise it above {least:.3g}."
+        )
+    fractions = random_fractions(count, seed=settings.seed) if given is None else given
+    return Sightlines.through(
         snapshot.header,
-        checked_fractions(given),
+        checked_fractions(fractions),
         axis=settings.axis,
         pixel_km_s=settings.pixel_km_s,
     )
-    if settings.modes > lines.pixels // 2:
-        raise InputError(
-            f"modes is {settings.modes}, but the {lines.box_km_s:.0f} km/s of {snapshot.path} "
-            f"hold only {lines.pixels // 2} with pixel_km_s = {settings.pixel_km_s:g}. "
-            "Lower one of the two."
-        )
-    needed = 4 * len(lines) * lines.pixels
-    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        raise InputError(
-            f"{len(lines)} sightlines of {lines.pixels} pixels need {needed / 1e9:.0f} GB, more "
-            "memory than this machine has. Lower sightlines or raise pixel_km_s."
-        )
-    return lines
 
 
 def _require_sensible(tau0: Floats, snapshot: Snapshot, settings: SpectraSettings) -> None:
     tau_eff = tau0 * settings.tau_eff(snapshot.header.z)
     for factor, depth in zip(tau0, tau_eff, strict=True):
-        if not 0 < depth <= _MAX_TAU_EFF:
+        if not _MIN_TAU_EFF <= depth <= _MAX_TAU_EFF:
             raise InputError(
                 f"tau0 = {factor:g} asks for tau_eff = {depth:.3g} at z = {snapshot.header.z:.3g} "
                 f"in {snapshot.path}, a mean flux that cannot be reached. Choose tau0 and the "
-                f"tau_eff law so that 0 < tau_eff <= {_MAX_TAU_EFF:g}."
+                f"tau_eff law so that {_MIN_TAU_EFF:g} <= tau_eff <= {_MAX_TAU_EFF:g}."
             )
 
 

@@ -32,8 +32,16 @@ CRITICAL_DENSITY = (
 
 _KERNELS = {1: "cubic", 2: "quintic", 4: "quartic"}
 
+_ROW_SHAPES: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(["Position", "Velocity"], (3,)),
+    **dict.fromkeys(["Mass", "Density", "SmoothingLength", "InternalEnergy"], ()),
+    **dict.fromkeys(["ElectronAbundance", "NeutralHydrogenFraction"], ()),
+}
+
 #: Scale factors that agree this closely are one output; Snapshots.txt keeps six digits.
 _TIME_TOLERANCE = 2e-5
+
+_FLATNESS_TOLERANCE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,11 @@ class Snapshot:
         self._files = files
         self._whole: set[tuple[int, str]] = set()
         a = self._positive("Time")
+        if not math.isclose(a * (1 + (z := self._number("Redshift", 1 / a - 1))), 1, rel_tol=1e-3):
+            raise InputError(
+                f"The header of {path} has Time = {a:g} and Redshift = {z:g}. "
+                "Set Time to the scale factor."
+            )
         length = self._positive("UnitLength_in_cm", UNIT_LENGTH_CM) / UNIT_LENGTH_CM
         mass = self._positive("UnitMass_in_g", UNIT_MASS_G) / UNIT_MASS_G
         speed = self._positive("UnitVelocity_in_cm_per_s", UNIT_VELOCITY_CM_S) / UNIT_VELOCITY_CM_S
@@ -102,6 +115,8 @@ class Snapshot:
             return np.full(stop - start, self.header.masses[kind])
         self.require(kind, [block])
         values = self._files.read(kind, block, start, stop)
+        if block in _ROW_SHAPES and values.shape[1:] != _ROW_SHAPES[block]:
+            raise damaged(self.path, f"the rows of {kind}/{block} have shape {values.shape[1:]}")
         factor = self._factors.get(block, 1.0)
         if factor != 1:
             values = values * factor
@@ -122,6 +137,16 @@ class Snapshot:
                 raise damaged(self.path, f"{kind}/{block} has {length} of {count} particles")
             self._whole.add((kind, block))
 
+    def require_flat_lambda(self) -> None:
+        """Raise InputError unless `header.cosmology` gives the snapshot's expansion rate."""
+        omega_m = self.header.cosmology.omega_m
+        omega_lambda = self._number("OmegaLambda", 1 - omega_m)
+        if not abs(omega_m + omega_lambda - 1) < _FLATNESS_TOLERANCE:
+            raise InputError(
+                f"The header of {self.path} has Omega0 = {omega_m:g} and OmegaLambda = "
+                f"{omega_lambda:g}. They must sum to 1: only flat Lambda cosmologies are supported."
+            )
+
     def verify(self) -> None:
         """Raise InputError unless every block is whole. Only the sizes of files are read."""
         self._whole.clear()
@@ -132,8 +157,15 @@ class Snapshot:
     def _attribute(self, name: str, default: float | None = None) -> NDArray[Any]:
         value = self._files.attributes.get(name, default)
         if value is None:
-            raise InputError(f"The header of {self.path} has no {name}. Add that attribute.")
-        return np.ravel(value)
+            also = " or NumPart_Total" if name == "TotNumPart" else ""
+            raise InputError(
+                f"The header of {self.path} has no {name}{also}. "
+                "If it is a snapshot, add that attribute."
+            )
+        values = np.ravel(value)
+        if not len(values) or values.dtype.kind not in "biuf":
+            raise InputError(f"In the header of {self.path}, {name} = {value!s} must be a number.")
+        return values
 
     def _per_kind(self, name: str) -> NDArray[Any]:
         values = self._attribute(name)

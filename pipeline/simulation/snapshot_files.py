@@ -1,7 +1,9 @@
-"""The two layouts of a snapshot on disk, each read as stored: bigfile and Gadget-style HDF5."""
+"""The two layouts of a snapshot on disk, each as stored: bigfile and Gadget-style HDF5."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.errors import InputError
+from ..common.files import replacing
 
 KINDS = 6
 
@@ -25,13 +28,30 @@ def damaged(path: Path, fault: str) -> InputError:
     )
 
 
+@contextmanager
+def creating_bigfile(path: Path, attributes: Mapping[str, Any]) -> Iterator[Any]:
+    """A new bigfile with this header, which appears at `path` only when whole."""
+    import bigfile
+
+    # The library refuses to create a path with a space in it, so it is given only the last name.
+    with (
+        replacing(path.absolute()) as temporary,
+        chdir(temporary.parent),
+        bigfile.File(temporary.name, create=True) as file,
+    ):
+        with file.create("Header") as header:
+            for name, value in attributes.items():
+                header.attrs[name] = value
+        yield file
+
+
 class BigFiles:
     """A folder with a header and one folder of binary files per block, as MP-Gadget writes."""
 
     def __init__(self, path: Path) -> None:
         import bigfile
 
-        self.path = path
+        self.path, self._folder = path, path.absolute()
         self._layouts: dict[tuple[int, str], _Layout] = {}
         try:
             stored = bigfile.File(str(path))["Header"].attrs
@@ -43,7 +63,7 @@ class BigFiles:
         return 1.0 if np.any(self.attributes.get("UsePeculiarVelocity", 0)) else 1 / a
 
     def blocks(self, kind: int) -> list[str]:
-        return sorted(block.name for block in self.path.glob(f"{kind}/*/"))
+        return sorted(block.name for block in self._folder.glob(f"{kind}/*/"))
 
     def length(self, kind: int, block: str) -> int:
         """The rows of a block, once its files are seen to have the sizes that it declares."""
@@ -67,7 +87,7 @@ class BigFiles:
         return values
 
     def _layout(self, kind: int, block: str) -> _Layout:
-        folder = self.path / str(kind) / block
+        folder = self._folder / str(kind) / block
         try:
             index = (folder / "header").read_text(encoding="ascii")
             fields = dict(re.findall(r"^(\w+): *(\S+)", index, re.MULTILINE))
@@ -106,6 +126,9 @@ class HdfFiles:
             stem = re.sub(r"\.\d+$", "", path.stem)
             names = [f"{stem}.{number}{path.suffix}" for number in range(pieces)]
             self._files = [self._open(path.with_name(name)) for name in names]
+        for file in self._files:
+            if np.any(file.get("Header", file).attrs.get("Time") != self.attributes.get("Time")):
+                raise damaged(path, f"its piece {Path(file.filename).name} is of another Time")
         if "NumPart_Total" in self.attributes:
             low = np.asarray(self.attributes["NumPart_Total"], np.int64)
             high = np.asarray(self.attributes.get("NumPart_Total_HighWord", 0), np.int64)
@@ -118,7 +141,11 @@ class HdfFiles:
             raise damaged(self.path, f"its piece {path.name} is missing")
         try:
             return h5py.File(path, "r", locking=False)
-        except OSError:
+        except OSError as error:
+            if error.errno:
+                raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+            if path == self.path and not h5py.is_hdf5(path):
+                raise _no_snapshot(path) from None
             raise damaged(self.path, f"{path.name} does not open as HDF5") from None
 
     def peculiar_velocity_factor(self, a: float) -> float:
@@ -174,8 +201,12 @@ def open_files(path: Path) -> BigFiles | HdfFiles:
         found = [file for file in named if file.is_file()] or inside
         if len(found) == 1:
             return HdfFiles(found[0])
+    raise _no_snapshot(path)
+
+
+def _no_snapshot(path: Path) -> InputError:
     problem = "is not a snapshot" if path.exists() else "does not exist"
-    raise InputError(
+    return InputError(
         f"{path} {problem}. Name a bigfile folder with a Header, such as output/PART_002, "
         "or an HDF5 file."
     )

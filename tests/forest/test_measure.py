@@ -119,7 +119,7 @@ def test_statistics_follow_from_the_saved_optical_depths(real, tmp_path, pixel_k
         assert power.flux_pdf[row] == pytest.approx(pdf, abs=0.02)
 
 
-@pytest.mark.parametrize("width", [1, 51, 195, 501])
+@pytest.mark.parametrize("width", [3, 51, 195, 501])
 def test_rolling_mean(real, tmp_path, width):
     window = 1.5 * width / 195
     power = measure(real, save_tau=tmp_path / "tau.h5", rolling_mean_mpc_h=window, modes=8)
@@ -213,6 +213,10 @@ def spoil(value):
         ({"InternalEnergy": spoil(np.nan)}, "InternalEnergy = nan"),
         ({"SmoothingLength": spoil(1e9)}, "SmoothingLength = 1e"),
         ({"NeutralHydrogenFraction": spoil(np.nan)}, "NeutralHydrogenFraction = nan"),
+        ({"Mass": lambda mass: 10 * mass}, "weighs 9.* times the baryons"),
+        ({"header": {"OmegaLambda": 0.0}}, "only flat"),
+        ({"header": {"Redshift": 3.0}}, "Set Time to the scale factor"),
+        ({"header": {"Omega0": "high"}}, "Omega0 = high must be a number"),
         ({"Mass": 0}, "Mass is not positive"),
         ({"NeutralHydrogenFraction": 0}, "mean flux 0.464 cannot be reached"),
         ({"InternalEnergy": 0}, "T0 cannot be fitted"),
@@ -228,6 +232,10 @@ def test_bad_snapshots_are_named_and_leave_nothing(altered, tmp_path, engine, ch
     ("options", "message"),
     [
         ({"tau0": [0]}, "cannot be reached"),
+        ({"tau0": [1e-14]}, "cannot be reached"),
+        ({"sightlines": 10**12}, "memory"),
+        ({"sightlines": 2, "pixel_km_s": 1e-5, "modes": 10**6}, "memory"),
+        ({"rolling_mean_mpc_h": 0.01}, "under two pixels"),
         ({"tau0": [np.nan]}, "cannot be reached"),
         ({"tau0": [1000]}, "cannot be reached"),
         ({"modes": 98}, "hold only 97"),

@@ -1,5 +1,7 @@
 import os
 import shutil
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import bigfile
@@ -37,7 +39,7 @@ GADGET |= {"NeutralHydrogenFraction": "NeutralHydrogenAbundance"}
 
 def copy(path, **header):
     shutil.copytree(REAL, path, copy_function=shutil.copyfile)
-    with bigfile.File(str(path))["Header"] as column:
+    with chdir(path), bigfile.File(".")["Header"] as column:
         for name, value in header.items():
             column.attrs[name] = value
     return path
@@ -114,6 +116,37 @@ def test_hdf5_gives_the_same_spectra(tmp_path, engine):
     pieces, plain = (measure_snapshot(path, settings, tau0=[1], threads=2) for path in paths)
     assert pieces.p1d == pytest.approx(plain.p1d, rel=1e-4)
     assert pieces.gamma_igm == pytest.approx(plain.gamma_igm, abs=1e-3)
+
+
+def test_the_copy_for_fake_spectra_takes_any_paths(tmp_path, monkeypatch):
+    settings = SpectraSettings(sightlines=30, modes=6, engine="fake_spectra")
+    plain = measure_snapshot(REAL, settings, tau0=[1])
+    copy(tmp_path / "my runs" / "PART", UnitMass_in_g=1.989e43 * (1 + 1e-9))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "my runs"))
+    monkeypatch.chdir(tmp_path)
+    copied = measure_snapshot(Path("my runs/PART"), settings, tau0=[1])
+    assert copied.p1d == pytest.approx(plain.p1d, rel=1e-4)
+
+
+def test_optical_depths_never_replace_their_snapshot(tmp_path):
+    path = write_hdf5(tmp_path) / "snap_005.hdf5"
+    with pytest.raises(InputError, match="would replace the snapshot"):
+        measure_snapshot(path, SpectraSettings(sightlines=5), save_tau=path)
+
+
+def test_hdf5_that_does_not_fit_together(tmp_path):
+    piece = write_hdf5(tmp_path, (1000,)) / "snap_005.1.hdf5"
+    with h5py.File(tmp_path / "snap_005.0.hdf5", "r+") as file:
+        del file["PartType0/Coordinates"]
+        file["PartType0/Coordinates"] = np.zeros((1000, 2))
+    with pytest.raises(InputError, match=r"0/Position have shape \(2,\)"):
+        open_snapshot(tmp_path).read(0, "Position", 0, 10)
+    with h5py.File(piece, "r+") as file:
+        file["Header"].attrs["Time"] = 0.3
+    with pytest.raises(InputError, match=r"snap_005\.1\.hdf5 is of another Time"):
+        open_snapshot(tmp_path)
+    with pytest.raises(InputError, match="is not a snapshot"):
+        open_snapshot(Path(__file__))
 
 
 def test_the_baryon_density_is_what_dark_matter_leaves(tmp_path):

@@ -1,19 +1,17 @@
 """Snapshots and halo catalogues in MP-Gadget's layout."""
 
 from collections.abc import Mapping
-from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-import bigfile
 import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Ints
-from ...common.files import replacing, write_text
+from ...common.files import write_text
 from ...physics.constants import CMB_TEMPERATURE_K
 from ..snapshot import DARK_MATTER, GAS, UNIT_LENGTH_CM, UNIT_MASS_G, UNIT_VELOCITY_CM_S
-from ..snapshot_files import KINDS
+from ..snapshot_files import KINDS, creating_bigfile
 from .halos import find_groups, group_blocks, members_in_order
 from .model import Model
 from .particles import STAR, State
@@ -32,7 +30,7 @@ def write_output(model: Model, state: State, thermal: Thermal | None, number: in
     groups = find_groups(particles, model.box, model.halos) if model.halos else None
     if not (snapshot := folder / f"PART_{number:03d}").exists():
         everything = np.arange(len(particles.mass))
-        write_bigfile(snapshot, attributes, _particle_blocks(state, thermal, everything, groups))
+        _write_bigfile(snapshot, attributes, _particle_blocks(state, thermal, everything, groups))
     if model.halos and groups is not None and not (halos := folder / f"PIG_{number:03d}").exists():
         blocks = group_blocks(particles, groups, model.box, state.a)
         lengths = blocks["FOFGroups/LengthByType"]
@@ -41,7 +39,7 @@ def write_output(model: Model, state: State, thermal: Thermal | None, number: in
         attributes["NumPartInGroupTotal"] = lengths.sum(axis=0, dtype=np.uint64)
         if model.halos.save_members:
             blocks |= _particle_blocks(state, thermal, members_in_order(groups), groups)
-        write_bigfile(halos, attributes, blocks)
+        _write_bigfile(halos, attributes, blocks)
     lines = (f"{n:03d} {a:g}\n" for n, a in enumerate(model.outputs[: number + 1]))
     write_text(folder / "Snapshots.txt", "".join(lines))
 
@@ -107,16 +105,8 @@ def _particle_blocks(
     return blocks
 
 
-def write_bigfile(path: Path, attributes: Mapping[str, Any], blocks: Blocks) -> None:
-    # bigfile refuses to create a path with a space in it.
-    with (
-        replacing(path.absolute()) as temporary,
-        chdir(temporary.parent),
-        bigfile.File(temporary.name, create=True) as file,
-    ):
-        with file.create("Header") as block:
-            for name, value in attributes.items():
-                block.attrs[name] = value
+def _write_bigfile(path: Path, attributes: Mapping[str, Any], blocks: Blocks) -> None:
+    with creating_bigfile(path, attributes) as file:
         for name, values in blocks.items():
             dtype = np.dtype((values.dtype, values.shape[1:]))
             with file.create(name, dtype, len(values), Nfile=1) as block:

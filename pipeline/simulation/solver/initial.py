@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...common.tables import read_table
 from ...physics.constants import KM, LIGHT_SPEED
 from ..paramfile import ParamFile
 from ..snapshot import CRITICAL_DENSITY, DARK_MATTER, GAS, open_snapshot
-from .model import Model, bounded
+from .model import Model, bounded, whole
 from .particles import State, first_state
 
 _KPC_PER_MPC = 1e3
@@ -28,13 +29,13 @@ def read_initial_conditions(path: Path, model: Model) -> State:
     header, count = snapshot.header, model.side**3
     wanted = (count if model.gas else 0, count, 0, 0, 0, 0)
     if header.counts != wanted or not np.allclose(
-        (header.box_kpc_h, header.a, header.cosmology.omega_m),
-        (model.box, model.a_start, model.cosmology.omega_m),
+        (header.box_kpc_h, header.a, *astuple(header.cosmology)),
+        (model.box, model.a_start, *astuple(model.cosmology)),
     ):
         raise InputError(
             f"{path} holds {header.counts} particles in {header.box_kpc_h:g} kpc/h at z = "
-            f"{header.z:g} with Omega0 = {header.cosmology.omega_m:g}, which is not what "
-            "genic.param asks for. Delete it, or run MP-GenIC again."
+            f"{header.z:g} with Omega0, OmegaBaryon, HubbleParam = {astuple(header.cosmology)}, "
+            "which is not what genic.param asks for. Delete it, or run MP-GenIC again."
         )
     kinds = [GAS, DARK_MATTER] if model.gas else [DARK_MATTER]
     position, velocity, mass, ids = (
@@ -110,7 +111,7 @@ def _unit_modes(genic: ParamFile, modes: Ints) -> NDArray[np.complex128]:
     """A real field of unit power, each mode of which depends only on the seed and on itself."""
     leading = np.where(modes[2], modes[2], np.where(modes[1], modes[1], modes[0]))
     sign = np.sign(leading)
-    state = np.full(len(sign), int(bounded(genic, "Seed", -(2**53), 2**53))).astype(np.uint64)
+    state = np.full(len(sign), whole(genic, "Seed", -(2**53), 2**53)).astype(np.uint64)
     for along in modes * sign:
         state = _scramble(_scramble(state) ^ along.astype(np.uint64))
     field = np.exp(2j * math.pi * sign * (state / 2.0**64))
@@ -134,7 +135,8 @@ def _power(genic: ParamFile, model: Model, k: Floats) -> Floats:
     if (table[:, 1] < 0).any():
         raise InputError(f"{path} holds negative power. It needs k and P, not their logarithms.")
     power = np.exp(interpolate(np.log(np.maximum(table[:, 1], 1e-300)))) * _KPC_PER_MPC**3
-    sigma_8, z_table = genic.number("Sigma8", -1), genic.number("InputPowerRedshift", -1)
+    sigma_8 = bounded(genic, "Sigma8", -1, 100, default=-1)
+    z_table = bounded(genic, "InputPowerRedshift", -1, 1000, default=-1)
     if sigma_8 > 0:
         power *= (sigma_8 / _sigma_8(*table.T)) ** 2
         z_table = 0

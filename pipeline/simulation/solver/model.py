@@ -1,5 +1,6 @@
 """What the parameter files ask for, in MP-Gadget's units: comoving kpc/h, km/s, 1e10 Msun/h."""
 
+import logging
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from ...physics.constants import CMB_TEMPERATURE_K
 from ...physics.treecool import UVTable, read_treecool
 from ..paramfile import ParamFile
 from ..snapshot import CRITICAL_DENSITY
+
+log = logging.getLogger(__name__)
 
 #: H0 in km/s per kpc/h.
 HUBBLE = 0.1
@@ -79,15 +82,23 @@ class Model:
 
 
 def read_model(genic: ParamFile, gadget: ParamFile) -> Model:
-    box, side = bounded(genic, "BoxSize", 1e-3), int(bounded(genic, "Ngrid", 8, 1000))
+    box, side = bounded(genic, "BoxSize", 1e-3), whole(genic, "Ngrid", 8, 1000)
     a_start = 1 / (1 + bounded(genic, "Redshift", 0, 1000, default=99))
     a_end = bounded(gadget, "TimeMax", a_start, default=1)
-    listed = (a for a in gadget.numbers("OutputList") if a_start <= a < a_end * (1 - 1e-9))
+    listed = []
+    for a in gadget.numbers("OutputList"):
+        if a_start <= a < a_end * (1 - 1e-9):
+            listed.append(a)
+        elif not math.isclose(a, a_end, rel_tol=2e-9):
+            log.warning(
+                "%s: OutputList has %g, outside the run's scale factors, %g to %g; it is skipped",
+                *(gadget.path, a, a_start, a_end),
+            )
     omega_m = bounded(genic, "Omega0", 1e-3, 1)
     omega_b = bounded(genic, "OmegaBaryon", 1e-9, 0.99 * omega_m)
     halos = HaloModel(
         bounded(gadget, "FOFHaloLinkingLength", 1e-3, 1, default=0.2),
-        int(bounded(gadget, "FOFHaloMinLength", 1, default=32)),
+        whole(gadget, "FOFHaloMinLength", 1, default=32),
         bool(gadget.number("FOFSaveParticles", 1)),
     )
     return Model(
@@ -132,3 +143,13 @@ def bounded(
             f"to {high:g}."
         )
     return value
+
+
+def whole(
+    file: ParamFile, name: str, low: float, high: float = 1e30, *, default: int | None = None
+) -> int:
+    """A setting that must be a whole number within limits."""
+    value = bounded(file, name, low, high, default=default)
+    if value % 1:
+        raise InputError(f"{file.path}: {name} is {value:g}, but must be a whole number.")
+    return int(value)

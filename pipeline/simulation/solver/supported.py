@@ -95,15 +95,22 @@ def check_supported(genic: ParamFile, gadget: ParamFile) -> None:
     _require(genic, _BOTH_FIXED)
     _require(gadget, {**_BOTH_FIXED, **_GADGET_FIXED})
     omega_m = genic.number("Omega0")
-    if abs(gadget.number("OmegaLambda", 1 - omega_m) + omega_m - 1) > 1e-3:
-        _require(gadget, {"OmegaLambda": round(1 - omega_m, 8)})
+    for file in genic, gadget:
+        if not abs(file.number("OmegaLambda", 1 - omega_m) + omega_m - 1) <= 1e-3:
+            _require(file, {"OmegaLambda": round(1 - omega_m, 8)})
     shared = ("Omega0", "OmegaBaryon", "HubbleParam")
     _require(gadget, {name: genic.number(name) for name in shared})
     if has_gas:
         _require(gadget, _GAS_FIXED)
         if gadget.number("StarformationOn"):
             _require(gadget, _STARS_FIXED)
-    if not gadget.file("InitCondFile").exists():
+    if not (initial := gadget.file("InitCondFile")).exists():
+        made = genic.file("OutputDir") / genic.text("FileBase", "IC")
+        if initial.resolve() != made.resolve():
+            raise InputError(
+                f"{gadget.path}: InitCondFile is {initial}, which does not exist and is not what "
+                f"{genic.path.name} makes, {made}. Correct one of them."
+            )
         _require(genic, _GENIC_FIXED)
         if has_gas and genic.number("MakeGlassGas", 0) > 0:
             _require(genic, {"MakeGlassGas": 0})

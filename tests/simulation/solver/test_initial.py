@@ -81,9 +81,12 @@ def test_each_species_starts_as_in_mp_genic(shared):
         assert speeds[0] == pytest.approx(speeds[1], rel=0.01)
 
 
-def test_initial_conditions_of_another_box_are_refused(shared):
+@pytest.mark.parametrize(
+    "other", [{"BoxSize": "3000"}, {"OmegaBaryon": "0.1"}, {"HubbleParam": "1"}]
+)
+def test_initial_conditions_of_another_box_are_refused(shared, other):
     folder = shared / "mp-gadget" / "cdm"
-    genic = ParamFile(folder, {**read_params(folder / "genic.param").values, "BoxSize": "3000"})
+    genic = ParamFile(folder, {**read_params(folder / "genic.param").values, **other})
     model = read_model(genic, read_params(folder / "gadget.param"))
     with pytest.raises(InputError, match=r"in 2500 kpc/h .* not what genic\.param asks"):
         read_initial_conditions(folder / "output" / "IC", model)

@@ -24,6 +24,11 @@ from darkforest.pipeline.simulation.solver.supported import check_supported
         ({"MWDM_therm": 2}, {}, "MWDM_therm = 2"),
         ({"MakeGlassGas": 1}, {}, "MakeGlassGas = 1"),
         ({"NgridGas": 16}, {}, "NgridGas = 16"),
+        ({"OmegaLambda": 0}, {}, r"genic\.param.*OmegaLambda = 0"),
+        ({}, {"InitCondFile": "output/ICs"}, "output/ICs, which does not exist"),
+        ({"Ngrid": 8.5}, {}, "Ngrid is 8.5, but must be a whole"),
+        ({"Seed": 1.5}, {}, "Seed is 1.5, but must be a whole"),
+        ({"Sigma8": "inf"}, {}, "Sigma8 is inf"),
         ({"Ngrid": 4}, {}, "Ngrid is 4"),
     ],
 )
@@ -32,6 +37,12 @@ def test_a_setting_that_is_not_implemented_is_refused_by_name(make_run, genic, g
     with pytest.raises(InputError, match=message):
         evolve(run.folder, threads=1)
     assert not run.output.exists()
+
+
+def test_an_output_outside_the_run_is_reported(make_run, caplog):
+    assert make_run({}, {"OutputList": "0.16,0.19,4.6"}).model.outputs == (0.16, 0.19)
+    assert caplog.text.count("it is skipped") == 1
+    assert "OutputList has 4.6" in caplog.text
 
 
 def test_gas_settings_matter_only_when_there_is_gas(make_run):

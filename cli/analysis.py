@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ..pipeline.common.errors import DarkforestError, InputError
-from .context import current_campaign, json_option, suggest, suggest_next
+from .context import current_campaign, json_option, suggest_next
 from .emulator_files import train_table, validate_table
 from .results import proposal_text, results_text
 
@@ -82,7 +82,7 @@ def validate(
         as_json,
         data_errors=data_errors(campaign, round_) if data_error is None else data_error,
     )
-    suggest("darkforest sample")
+    suggest_next(campaign)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from .results import columns, limit_text, proposal_text, results_text
 
 if TYPE_CHECKING:
     from ..pipeline.campaign.campaign import Campaign
-    from ..pipeline.campaign.dispatch import Standing
+    from ..pipeline.campaign.queueing import Standing
 
 _retry_option = click.option("--retry", is_flag=True, help="Try simulations that failed again.")
 
@@ -23,12 +23,12 @@ _retry_option = click.option("--retry", is_flag=True, help="Try simulations that
 @_retry_option
 def submit(dry_run: bool, wait: bool, retry: bool) -> None:
     """Start or continue the simulations, each followed by its spectra."""
-    from ..pipeline.campaign import checks, dispatch, driving, requests
+    from ..pipeline.campaign import checks, driving, requests, submitting
 
     campaign = current_campaign()
     state = requests.make_inputs(campaign)
     if dry_run:
-        click.echo("\n".join(dispatch.scripts(campaign)) or "There is nothing to submit.")
+        click.echo("\n".join(submitting.scripts(campaign)) or "There is nothing to submit.")
         suggest("darkforest submit")
         return
     checks.require_sound(campaign, state, analyses=False)
@@ -142,8 +142,14 @@ def _report(campaign: "Campaign", standing: "Standing") -> None:
     if not standing.submitted:
         if standing.plan.blocked and (lost or standing.survey.orders.goal != "simulations"):
             raise DarkforestError(failures(lost) if lost else standing.plan.blocked)
-        busy = standing.plan.under_way
-        click.echo("The work is already under way." if busy else "No simulation is left to run.")
+        if standing.plan.under_way:
+            click.echo(
+                "The work is already under way. To resubmit it with new settings, cancel first."
+            )
+        elif standing.plan.ended:
+            click.echo(f"No simulation is left to run: {standing.plan.ended}.")
+        else:
+            click.echo("No simulation is left to run.")
     suggest_next(campaign)
 
 

@@ -1,5 +1,6 @@
 """The commands that work on simulation folders."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def simulate(folder: Path, **options: Any) -> None:
     if campaign:
         suggest("darkforest spectra", root=campaign.layout.root)
     else:
-        click.echo(f"Next: darkforest spectra --snapshot {folder}/output/PART_000", err=True)
+        snapshot = shlex.quote(str(max(folder.glob("*/PART_*"), default=folder)))
+        click.echo(f"Next: darkforest spectra --snapshot {snapshot}", err=True)
 
 
 @click.command()

@@ -104,6 +104,7 @@ class Analyst:
             [analysis.summary for analysis in judged if analysis.summary],
             max(member.exploration for member in batch),
             settings.convergence,
+            runs=[len(each.training) for each in judged_rounds(self.config, self.survey)],
         )
         proposal = stamp(
             self.round.proposal_key,
@@ -147,7 +148,13 @@ class Analyst:
         return mock_data(settings, z, k, p1d)
 
     def _spectra(self, run: SideRun, tau0: float) -> list[Spectrum]:
-        powers = read_flux(self.survey.side_runs[run.key].paths.flux)
+        simulation = self.survey.side_runs[run.key]
+        powers, usual = read_flux(simulation.paths.flux), self.training["run"]["code version"]
+        if run.role == "calibration" and powers[0].code_version != usual:
+            raise InputError(
+                f"Calibration run {simulation.id} was made by {powers[0].code_version}, and the "
+                f"training set by {usual}. Delete {simulation.paths.folder} and run it again."
+            )
         pairs = zip(self.config.simulation.redshifts, powers, strict=True)
         return [Spectrum(z, power.k_s_km, power.at(tau0)[0]) for z, power in pairs]
 

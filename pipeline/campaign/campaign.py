@@ -16,8 +16,6 @@ from .config import load_config
 from .layout import Layout, record_of
 from .settings import Config
 
-_DISPATCH_WAIT_S = 900
-
 
 @dataclass(frozen=True)
 class Campaign:
@@ -35,9 +33,9 @@ class Campaign:
     def claim(self, path: Path, *, wait_s: float = 0) -> AbstractContextManager[None]:
         return claimed(path, job_id=current_job_id(), job_alive=self.job_alive, wait_s=wait_s)
 
-    def dispatching(self) -> AbstractContextManager[None]:
+    def dispatching(self, *, wait_s: float = 180) -> AbstractContextManager[None]:
         """The right to change designs and inputs, and to submit and cancel jobs."""
-        return self.claim(self.layout.dispatch_claim, wait_s=_DISPATCH_WAIT_S)
+        return self.claim(self.layout.dispatch_claim, wait_s=wait_s)
 
 
 def open_campaign(root: Path) -> Campaign:

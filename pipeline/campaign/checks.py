@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from ..common.errors import DarkforestError, InputError
+from ..inference.settings import PriorSettings
 from ..physics.parameters import COSMOLOGY, HEATING, THERMAL
 from .campaign import Campaign
 from .settings import Config
+from .side_runs import wanted_side_runs
 from .survey import Survey
 
 # Measured on MP-Gadget's files: bytes for one gas and one dark matter particle together.
@@ -23,7 +25,7 @@ _FEWEST_FOR_MP_GADGET = 14
 
 @dataclass(frozen=True)
 class Estimate:
-    """For the `runs` that are designed or due and not yet done."""
+    """For the `runs` that are designed or due, and not yet simulated."""
 
     runs: int
     disk_bytes: float
@@ -37,6 +39,10 @@ def problems(campaign: Campaign, survey: Survey, *, analyses: bool = True) -> It
         yield survey.conflict
     if not survey.imported:
         yield from _site_problems(campaign, estimate(campaign.config, survey))
+        try:
+            _check_simulations(campaign.config)
+        except DarkforestError as error:
+            yield str(error)
     for name in campaign.config.analyses if analyses else ():
         try:
             _check_analysis(campaign.config, name, imported=bool(survey.imported))
@@ -52,7 +58,8 @@ def require_sound(campaign: Campaign, survey: Survey, *, analyses: bool) -> None
 
 def estimate(config: Config, survey: Survey) -> Estimate:
     """Core-hours come from this campaign's finished runs, and are None until there is one."""
-    left = sum(not s.measured and s.planned.role != "excluded" for s in survey.simulations)
+    wanted = (each for each in survey.simulations if each.planned.role != "excluded")
+    left = sum(not (each.simulated or each.measured) for each in wanted)
     runs = left if survey.rounds else config.design.runs + len(config.design.extra_runs)
     snapshots = len(config.simulation.redshifts)
     size = config.simulation.particles**3 * (_INITIAL_BYTES + snapshots * _SNAPSHOT_BYTES)
@@ -63,7 +70,7 @@ def estimate(config: Config, survey: Survey) -> Estimate:
 
 def _site_problems(campaign: Campaign, needed: Estimate) -> Iterator[str]:
     config, site = campaign.config, campaign.config.scheduler
-    stages = ["simulate", "spectra"] * bool(needed.runs) + ["analyse"]
+    stages = ["simulate"] * bool(needed.runs) + ["spectra"] * (site.kind != "local") + ["analyse"]
     found = {p: s for s in stages[::-1] for p in campaign.scheduler.problems(getattr(site, s))}
     yield from (f"scheduler.{stage}: {problem}" for problem, stage in found.items())
     if not needed.runs:
@@ -79,8 +86,6 @@ def _site_problems(campaign: Campaign, needed: Estimate) -> Iterator[str]:
         yield "scheduler.simulate.nodes: the built-in solver runs on one node. Set it to 1."
     if site.spectra.ranks > 1 and find_spec("mpi4py") is None:
         yield "scheduler.spectra.ranks: several ranks need mpi4py. Install it, or use threads."
-    if (table := config.simulation.uv_table) and not table.is_file():
-        yield f"simulation.uv_table: there is no file {table}. Correct the path."
     root = campaign.layout.root
     if (free := shutil.disk_usage(root).free) < needed.disk_bytes:
         yield (
@@ -92,6 +97,23 @@ def _site_problems(campaign: Campaign, needed: Estimate) -> Iterator[str]:
             f"{needed.runs} runs need about {needed.files} files, and {root} has room for "
             f"{disk.f_favail}. Move the campaign, or run `darkforest prune`."
         )
+
+
+def _check_simulations(config: Config) -> None:
+    from ..physics.background import Cosmology, km_s_per_mpc_h
+    from ..physics.reionization import reionization_table
+    from .designing import side_run_inputs
+    from .preparing import uv_background
+
+    simulation, spectra = config.simulation, config.spectra
+    cosmology = Cosmology.from_omega_m(config.ranges["omega_m"][0])
+    background = uv_background(simulation)
+    reionization_table(background, cosmology, z_rei=config.ranges["z_rei"][1], heat_k=2e4)
+    for run in wanted_side_runs(config).values():
+        side_run_inputs(config, run)
+    km_s = simulation.box_mpc_h * km_s_per_mpc_h(simulation.redshifts, cosmology.omega_m).min()
+    if spectra.modes > (most := int(km_s / spectra.pixel_km_s) // 2):
+        raise InputError(f"spectra.modes is {spectra.modes}, but the pixels hold {most}. Lower it.")
 
 
 def _check_analysis(config: Config, name: str, *, imported: bool) -> None:
@@ -113,6 +135,15 @@ def _check_analysis(config: Config, name: str, *, imported: bool) -> None:
         return
     run = {"box in Mpc/h": simulation.box_mpc_h, "particles": simulation.particles}
     require_resolved(config, name, data, run)
+    low, high = config.spectra.tau0_range
+    prior = settings.priors.get("tau0", PriorSettings())
+    floors = [prior.min, prior.fixed, *(each.mock.tau0 for each in settings.data if each.mock)]
+    if any(isinstance(v, float) and v > high for v in floors) or any(
+        isinstance(v, float) and v < low for v in [prior.max, *floors[1:]]
+    ):
+        raise InputError(
+            f"tau0 is asked for outside spectra.tau0_range, {[low, high]}. Widen that."
+        )
     modes = 2 * np.pi / simulation.box_mpc_h * np.array([1, config.spectra.modes])
     fixed = getattr(settings.priors.get("omega_m"), "fixed", None)
     omega_m = np.array([fixed] if isinstance(fixed, float) else config.ranges["omega_m"])

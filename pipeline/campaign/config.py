@@ -1,6 +1,7 @@
 """Reading campaign.yaml, with every mistake reported by its key."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -9,7 +10,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ..common.errors import InputError
-from ..common.files import read_text
+from ..common.files import expanded, read_text
 from .settings import Config, Site
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -49,6 +50,14 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _decimal(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 would read the time 2:00:00 as 7200, and the account 0123 as 83."""
+    return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value) else str(node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -130,7 +139,7 @@ def _names(annotation: Any) -> set[str]:
 
 def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
-        return folder / value.expanduser()
+        return folder / expanded(value)
     if isinstance(value, BaseModel):
         given = {name: getattr(value, name) for name in value.model_fields_set}
         for name in given.keys() & _PROGRAMS:

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 
 from ..common.claims import Busy
 from ..common.errors import DarkforestError, InputError
@@ -12,9 +11,10 @@ from ..common.files import write_json
 from ..common.provenance import stamp
 from ..scheduler.interface import SchedulerDown
 from .campaign import Campaign
-from .dispatch import Standing, advance, cancel, next_number
-from .plan import ANALYSIS, plan
-from .records import Goal, Orders
+from .dispatch import advance, cancel
+from .plan import ANALYSIS, Task, plan
+from .queueing import Standing
+from .records import Goal, Orders, next_number
 from .survey import Survey, survey
 from .tasks import analyse
 
@@ -61,6 +61,11 @@ def _until_idle(
     here = goal == "campaign" and kind == "local"
     least_s, most_s = _PAUSES_S[kind]
     warned: set[str] = set()
+
+    def due(state: Survey) -> list[Task]:
+        allowed = state.orders.allow(campaign.config, since)
+        return plan(campaign.config, state).of(*ANALYSIS) if allowed else []
+
     changed = answered = time.monotonic()
     while True:
         try:
@@ -74,7 +79,7 @@ def _until_idle(
         answered = time.monotonic()
         observe(standing)
         if here and standing.plan.of(*ANALYSIS):
-            analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+            analyse(campaign, due)
             continue
         if standing.submitted:
             changed = answered
@@ -101,25 +106,26 @@ def _advance(
 ) -> Standing:
     if standing := advance(campaign, goal, chained=chained, since=since, analysis=analysis):
         return standing
-    raise DarkforestError("The campaign has been cancelled. `darkforest run` continues it.")
+    raise DarkforestError(
+        "This run has been cancelled, or a later one with other settings has taken over. "
+        "See `darkforest status`."
+    )
 
 
 def _give_orders(campaign: Campaign, goal: Goal, *, chained: bool, retry: bool) -> Orders:
     with campaign.dispatching():
         state = survey(campaign).require_no_conflict()
-        earlier, number = state.orders, next_number(campaign)
+        earlier, number = state.orders, next_number(campaign.layout)
         forgiven = dict(earlier.forgiven)
-        for simulation in (each for each in state.simulations if retry and each.given_up):
-            forgiven[str(simulation.id)] = number
+        for each in (each for each in state.simulations if retry and not each.measured):
+            forgiven[str(each.id)] = number
             # The engine then verifies the snapshots, and makes again only what is damaged.
-            if not (simulation.pruned or simulation.paths.output.is_symlink()):
-                simulation.paths.simulated.unlink(missing_ok=True)
-        orders = Orders(since=number, forgiven=forgiven, cancelled=earlier.cancelled)
-        if earlier.goal == "campaign" and any(
-            job.open_items and not job.cancelled for job in state.jobs
-        ):
-            chained, goal = chained or goal == "simulations", "campaign"
-        if chained:
-            orders = replace(orders, goal=goal, settings=campaign.config.model_dump(mode="json"))
+            if not (each.pruned or each.history.open or each.paths.output.is_symlink()):
+                each.paths.simulated.unlink(missing_ok=True)
+        queued = any(job.open_items and not job.cancelled for job in state.jobs)
+        if goal == "simulations" and earlier.goal == "campaign" and earlier.chained and queued:
+            chained, goal = True, "campaign"  # `submit` does not cut short an unattended `run`
+        settings = campaign.config.model_dump(mode="json")
+        orders = Orders(goal, chained, settings, number, earlier.cancelled, forgiven)
         orders.write(campaign.layout)
     return orders

@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 
 from ..common.errors import InputError
-from ..common.files import read_text, write_json, write_text
+from ..common.files import expanded, read_text, write_json, write_text
 from ..common.provenance import digest, file_digest, stamp
 from ..common.tables import read_table
 from ..emulator.table import read_training_table
@@ -66,18 +66,29 @@ def import_runs(campaign: Campaign, listing: Path) -> int:
     named = {name.casefold() for name in table.names}
     given = [n for n in INPUTS if n not in config.fixed_inputs or n.casefold() in named]
     columns = {name: table.column(name) for name in given}
-    folders = [(listing.parent / Path(cell).expanduser()).resolve() for cell in table.text("path")]
-    rows = [config.completed({n: v[i] for n, v in columns.items()}) for i in range(len(folders))]
+    folders = [(listing.parent / expanded(cell)).resolve() for cell in table.text("path")]
+    rows = [
+        config.completed({n: float(f"{v[i]:.12g}") for n, v in columns.items()})
+        for i in range(len(folders))
+    ]
     if len(set(folders)) < len(folders):
         raise InputError(f"{listing} names a folder twice. Remove one of those rows.")
     for folder, row in zip(folders, rows, strict=True):
         _require_as_configured(config, folder, row)
     with campaign.dispatching():
         state = survey(campaign)
-        adopted = {each.paths.output.resolve() for each in state.simulations}
+        linked = (each for each in state.simulations if each.paths.output.is_symlink())
+        adopted = {each.paths.output.resolve(): each.planned.parameters for each in linked}
+        listed = dict(zip(map(_output, folders), rows, strict=True))
         if state.imported:
             raise InputError(f"{campaign.layout.root} holds a table. Import into a new campaign.")
-        if not adopted.issuperset(map(_output, folders)):
+        for output in (each for each in adopted | listed if adopted.get(each) != listed.get(each)):
+            if adopted:
+                raise InputError(
+                    f"{listing} differs from the earlier import in the run {output.parent}. "
+                    "Import it into a new campaign."
+                )
+        if not adopted:
             _require_unspent(campaign, state)
             _adopt(campaign, folders, rows)
     return len(folders)
@@ -98,7 +109,7 @@ def _adopt(campaign: Campaign, folders: list[Path], rows: list[dict[str, float]]
         set_output_aside(paths)
         paths.output.symlink_to(_output(folder))
         mark_simulated(paths)
-        planned = Planned(sim_id, 0, "training", {n: float(f"{v:.12g}") for n, v in row.items()})
+        planned = Planned(sim_id, 0, "training", row)
         write_json(paths.record, simulation_record(planned, keys))
     write_design(campaign, 0, ids, rows, digest("imported", rows))
 

@@ -61,7 +61,7 @@ def plan(
         if tasks or under_way:
             return Plan(tuple(tasks), under_way)
         if unfinished:
-            return Plan(ended=f"the budget of {config.run.max_core_hours:g} core-hours is spent")
+            return Plan(ended=f"it has spent run.max_core_hours = {config.run.max_core_hours:g}")
         return Plan(blocked=failures([each for each in wanted if each.given_up]))
 
     ending = _after_analysis(config, survey, latest)

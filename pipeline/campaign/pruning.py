@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from ..common.errors import DarkforestError
@@ -58,6 +59,9 @@ def _reason_to_keep(campaign: Campaign, simulation: Simulation, folders: list[Pa
         powers = read_flux(simulation.paths.flux)
     except DarkforestError:
         return "its flux.h5 cannot be read"
+    with h5py.File(simulation.paths.flux) as file:
+        if file.attrs.get("key") != simulation.flux_key:
+            return "its flux.h5 belongs to another run"
     stored, wanted = [power.z for power in powers], campaign.config.simulation.redshifts
     sound = all(np.all((power.p1d > 0) & (power.p1d < np.inf)) for power in powers)
     if not (sound and len(stored) == len(wanted) and np.allclose(stored, wanted, atol=1e-3)):

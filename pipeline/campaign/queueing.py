@@ -10,8 +10,8 @@ from ..scheduler.interface import Entry, Job, Scheduler
 from ..scheduler.settings import Resources
 from .campaign import Campaign
 from .plan import Plan, plan
-from .records import JobRecord
-from .survey import Survey
+from .records import JobRecord, read_jobs
+from .survey import Survey, survey
 
 Item = tuple[JobRecord, int]
 
@@ -33,12 +33,29 @@ class Queue:
     def work(self) -> list[tuple[JobRecord, Entry]]:
         return [(job, entry) for job, entry in self.live if job.kind != "wake"]
 
-    def plan(self, campaign: Campaign, survey: Survey) -> Plan:
+    def plan(self, campaign: Campaign, state: Survey) -> Plan:
         """A missing item still counts as under way: its files may only be late."""
         items = [*((job, entry.item) for job, entry in self.live), *self.missing]
         busy = {item for job, item in items if job.kind in ("simulate", "spectra")}
         analysing = any(job.kind == "analyse" for job, _ in items)
-        return plan(campaign.config, survey, busy=busy | self.claimed, analysing=analysing)
+        return plan(campaign.config, state, busy=busy | self.claimed, analysing=analysing)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A campaign at one moment, and the jobs that have just been `submitted` from there."""
+
+    survey: Survey
+    queue: Queue
+    plan: Plan
+    submitted: Sequence[JobRecord] = ()
+
+
+def look(campaign: Campaign) -> Standing:
+    entries = ask_scheduler(campaign, read_jobs(campaign.layout))
+    state = survey(campaign)
+    queue = queue_of(campaign, state, entries)
+    return Standing(state, queue, queue.plan(campaign, state))
 
 
 def ask_scheduler(campaign: Campaign, jobs: Sequence[JobRecord]) -> dict[tuple[str, int], Entry]:
@@ -49,8 +66,8 @@ def ask_scheduler(campaign: Campaign, jobs: Sequence[JobRecord]) -> dict[tuple[s
     return entries
 
 
-def queue_of(campaign: Campaign, survey: Survey, entries: Mapping[tuple[str, int], Entry]) -> Queue:
-    items = [(job, item) for job in survey.jobs for item in job.open_items]
+def queue_of(campaign: Campaign, state: Survey, entries: Mapping[tuple[str, int], Entry]) -> Queue:
+    items = [(job, item) for job in state.jobs for item in job.open_items]
     live = [(job, entries[job.name, item]) for job, item in items if (job.name, item) in entries]
     missing = [
         (job, item)
@@ -60,7 +77,7 @@ def queue_of(campaign: Campaign, survey: Survey, entries: Mapping[tuple[str, int
     queued = {entry.item for job, entry in live if job.kind in ("simulate", "spectra")}
     claimed = frozenset(
         each.id
-        for each in survey.simulations
+        for each in state.simulations
         if each.claimed
         and each.id not in queued
         and holder(each.paths.claim, job_alive=campaign.job_alive)

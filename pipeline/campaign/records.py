@@ -11,6 +11,7 @@ from typing import Literal
 
 from ..common.files import listing, read_json, write_json
 from ..common.provenance import FORMAT_VERSION, require_known_format
+from ..simulation.logs import decisive_line, tail
 from .layout import Layout
 from .settings import Config
 
@@ -66,6 +67,11 @@ class JobRecord:
     def close(self, item: int, outcome: Outcome) -> None:
         write_json(self.folder / f"{item}.exit.json", asdict(outcome))
 
+    def last_words(self, item: int) -> str:
+        """The decisive line of an item's log, if it has any, to end a message with."""
+        log = self.folder / f"{item}.log"
+        return f": {decisive_line(lines)} (see {log})" if (lines := tail(log)) else ""
+
     def mark_cancelled(self) -> None:
         (self.folder / "cancelled").touch()
 
@@ -104,18 +110,27 @@ def read_jobs(layout: Layout) -> list[JobRecord]:
 
 @dataclass(frozen=True)
 class Orders:
-    """What the user last asked for.
+    """What the user last asked for, and under which frozen `settings`.
 
-    While there is a `goal`, each job queues what comes next, under these frozen `settings`. Jobs
-    from number `since` belong to that request. `forgiven` gives, for each simulation that the user
-    retried, the first job whose failures count. Requests before number `cancelled` are void.
+    If `chained`, each job queues what comes next. Jobs from number `since` belong to this request,
+    and a request from before number `cancelled` is void. `forgiven` gives, for each simulation that
+    the user retried, the first job whose failures count.
     """
 
     goal: Goal | None = None
+    chained: bool = False
     settings: Mapping[str, object] | None = None
     since: int = 0
     cancelled: int = 0
     forgiven: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def in_force(self) -> bool:
+        return self.goal is not None and self.since > self.cancelled
+
+    def allow(self, config: Config, since: int) -> bool:
+        """Whether a request is neither cancelled nor replaced by one with other settings."""
+        return since > self.cancelled and self.settings == config.model_dump(mode="json")
 
     def write(self, layout: Layout) -> None:
         write_json(layout.orders, asdict(self))
@@ -123,6 +138,13 @@ class Orders:
 
 def read_orders(layout: Layout) -> Orders:
     return Orders(**(read_json(layout.orders) or {}))
+
+
+def next_number(layout: Layout) -> int:
+    """Above that of every job, request and cancellation so far."""
+    numbers = [int(path.name.partition("-")[0]) for path in layout.jobs.glob("[0-9]*")]
+    orders = read_orders(layout)
+    return max(orders.since, orders.cancelled, *numbers) + 1
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,8 @@ def propose_next(campaign: Campaign) -> tuple[Record, str | None]:
         asked = replace(now, analysis_history=History())
         return [] if now.rounds[round_.number].proposal else plan(config, asked).of(*ANALYSIS)
 
+    if state.side_runs_missing:
+        make_design(campaign)
     analyse(campaign, due)
     with campaign.dispatching():
         state = prepare(campaign, ("design",))

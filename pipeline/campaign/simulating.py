@@ -18,6 +18,7 @@ from .campaign import Campaign, open_campaign
 from .config import validated
 from .layout import Layout, SimulationPaths
 from .settings import Site
+from .survey import survey
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,14 @@ def simulate_folder(
     campaign = (
         open_campaign(root) if paths.record.exists() and Layout(root).config.exists() else None
     )
+    if campaign:
+        known = survey(campaign).require_no_conflict().simulations
+        if not any(
+            each.prepared and each.paths.folder.name == folder.resolve().name for each in known
+        ):
+            raise InputError(
+                f"{folder} no longer follows campaign.yaml. Run `darkforest design` and `ics`."
+            )
     site = campaign.config.scheduler if campaign else Site()
     site = validated(
         Site, site.model_dump() | {k: v for k, v in launch.items() if v}, Path("options")

@@ -114,7 +114,7 @@ def look_at(
             changed = _difference("spectra.", flux["settings"], keys.spectra_settings)
             conflict = conflict or (changed and f"{changed}, and its snapshots have been pruned")
         else:
-            conflict = "its flux.h5 is gone, and its snapshots have been pruned"
+            conflict = "its flux.json is gone, and its snapshots have been pruned"
     flux_key = keys.flux(power_key)
     return Simulation(
         planned,

@@ -6,9 +6,8 @@ from ..common.claims import holder
 from ..common.files import read_json
 from ..scheduler.interface import Entry, SchedulerDown
 from .campaign import Campaign
-from .dispatch import look
 from .plan import Plan
-from .queueing import Queue
+from .queueing import Queue, look
 from .records import JobRecord
 from .simulations import Simulation
 from .survey import Survey, survey
@@ -28,19 +27,24 @@ def status(campaign: Campaign) -> dict[str, Any]:
     for job, entry in queue.work:
         if job.kind != "analyse" and (entry.item not in live or entry.running):
             live[entry.item] = job, entry
-    missing = {item for job, item in queue.missing if job.kind != "analyse"}
+    missing = {item: job for job, item in reversed(queue.missing) if job.kind != "analyse"}
     simulations = [
-        _simulation(each, live.get(each.id), each.id in missing, each.id in queue.claimed)
+        _simulation(each, live.get(each.id), missing.get(each.id), each.id in queue.claimed)
         for each in state.simulations
     ]
     analysis = next((entry for job, entry in queue.work if job.kind == "analyse"), None)
-    idle = not (down or queue.live or queue.claimed or holder(campaign.layout.driver_claim))
+    claims = (campaign.layout.driver_claim, campaign.layout.dispatch_claim)
+    idle = not (down or queue.live or queue.claimed or any(map(holder, claims)))
+    stalled = idle and _has_stalled(state, plan)
     return {
         "round": max(len(state.rounds) - 1, 0),
         "converged": state.converged,
         "finished": plan.finished,
-        "stalled": idle and _has_stalled(state, plan),
-        "reason": plan.ended or plan.held or plan.blocked,
+        "stalled": stalled,
+        "reason": plan.ended
+        or plan.held
+        or plan.blocked
+        or (_cause_of_stall(state) if stalled else None),
         "scheduler_down": down,
         "analysis": analysis and ("running" if analysis.running else f"queued: {analysis.reason}"),
         "core_hours": sum(each["core_hours"] for each in simulations)
@@ -58,7 +62,9 @@ def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
     if plan.held:
         return "darkforest run --approve"
     if plan.finished:
-        return "darkforest validate"
+        if state.converged or state.imported:
+            return "cite the papers in docs/bibliography.md"
+        return "to go on, raise that budget in campaign.yaml, then darkforest run"
     if not plan.tasks:
         return "darkforest run" + " --retry" * any(each.given_up for each in state.simulations)
     task = plan.tasks[0]
@@ -70,14 +76,22 @@ def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
 
 def _has_stalled(state: Survey, plan: Plan) -> bool:
     """Work that was asked for remains, and nothing is queued to do it."""
-    if state.orders.cancelled == state.orders.since:
-        return False
     wanted = plan.of("simulate", "spectra") if state.orders.goal == "simulations" else plan.tasks
-    return bool(wanted) or plan.under_way
+    return state.orders.in_force and (bool(wanted) or plan.under_way)
+
+
+def _cause_of_stall(state: Survey) -> str | None:
+    """What the last job that should have moved the campaign on had to say."""
+    wakes = [job for job in state.jobs if job.kind == "wake" and job.number > state.orders.since]
+    words = wakes[-1].last_words(0) if wakes else ""
+    return f"The last job said{words}" if words else None
 
 
 def _simulation(
-    simulation: Simulation, live: tuple[JobRecord, Entry] | None, missing: bool, claimed: bool
+    simulation: Simulation,
+    live: tuple[JobRecord, Entry] | None,
+    missing: JobRecord | None,
+    claimed: bool,
 ) -> dict[str, Any]:
     planned, history = simulation.planned, simulation.history
     note, progress = None, None
@@ -88,7 +102,7 @@ def _simulation(
     elif live:
         state, note = "queued", f"{live[0].kind}: {live[1].reason}"
     elif missing:
-        state, note = "unknown", "its job has left no record, and is not known to be queued"
+        state, note = "unknown", f"its job has left no record{missing.last_words(planned.id)}"
     elif simulation.given_up:
         state, note = "failed", history.failure
     elif simulation.simulated:

@@ -200,6 +200,12 @@ class _Surveyor:
 
     def _conflict(self, simulations: Sequence[Simulation]) -> str | None:
         source, cure = self.layout.config, "Change it back, or start a new campaign."
+        for each in (each for each in simulations if each.pruned and not each.paths.flux.exists()):
+            if each.planned.role != "excluded":
+                return (
+                    f"{each.paths.flux} is gone, and its snapshots have been pruned. Restore it, "
+                    "delete that folder to run it again, or add its id to training.exclude."
+                )
         for each in (each for each in simulations if each.conflict):
             return f"{source} no longer fits simulation {each.id}: {each.conflict}. {cure}"
         if any(each.committed for each in self.members):
@@ -224,11 +230,16 @@ def _record(path: Path, key: str | None = None) -> Record | None:
     return record if key in (None, record["key"]) else None
 
 
-def find_simulation(campaign: Campaign, sim_id: int) -> Simulation | None:
+def find_simulation(campaign: Campaign, sim_id: int) -> Simulation:
     """One prepared simulation, from its own folder alone: all that a job needs to know."""
     paths = campaign.layout.simulation(sim_id)
-    if (record := read_json(paths.record)) is None:
-        return None
-    fields = (record[name] for name in ("id", "round", "role", "parameters", "overrides"))
-    simulation = look_at(Planned(*fields), paths, Keys(campaign.config), lambda *_: History())
-    return simulation if simulation.prepared and not simulation.conflict else None
+    if (record := read_json(paths.record)) is not None:
+        fields = (record[name] for name in ("id", "round", "role", "parameters", "overrides"))
+        found = look_at(
+            Planned(*fields), paths, Keys(campaign.config), lambda *_: History(open=True)
+        )
+        if found.conflict:
+            raise InputError(f"As its job sees the files, {found.conflict}.")
+        if found.prepared:
+            return found
+    raise InputError(f"{paths.folder} has no inputs for its job's settings and files.")

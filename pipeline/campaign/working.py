@@ -14,7 +14,6 @@ from ..common.errors import DarkforestError, InputError
 from ..common.processes import die_with_parent
 from ..scheduler.interface import SchedulerDown, seconds_left
 from ..simulation.control import Control
-from ..simulation.logs import decisive_line, tail
 from .campaign import Campaign
 from .dispatch import advance
 from .layout import Layout
@@ -53,8 +52,8 @@ def measure_as_rank(root: Path, name: str, item: int) -> None:
     from .measuring import measure
 
     campaign, _ = _open(root, name)
-    if simulation := find_simulation(campaign, item):
-        measure(campaign, simulation, threads=campaign.config.scheduler.spectra.threads)
+    threads = campaign.config.scheduler.spectra.threads
+    measure(campaign, find_simulation(campaign, item), threads=threads)
 
 
 def _open(root: Path, name: str) -> tuple[Campaign, JobRecord]:
@@ -69,11 +68,10 @@ def _attempt(campaign: Campaign, job: JobRecord, item: int, stop: threading.Even
     result: Result = "done"
     try:
         if job.kind == "analyse":
-            analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+            result = _analyse(campaign)
         elif job.kind != "wake":
-            simulation = find_simulation(campaign, item)
-            subject = simulation.key if simulation else None
-            result = _simulate_and_measure(campaign, job, item, stop) if simulation else "skipped"
+            subject = find_simulation(campaign, item).key
+            result = _simulate_and_measure(campaign, job, item, stop)
     except Busy as error:
         result, message = "interrupted" if job.kind == "analyse" else "skipped", str(error)
     except KeyboardInterrupt:
@@ -86,6 +84,25 @@ def _attempt(campaign: Campaign, job: JobRecord, item: int, stop: threading.Even
         message = f"{type(error).__name__}: {error} (see {job.folder / f'{item}.log'})"
     cores = getattr(campaign.config.scheduler, job.kind).cores if job.kind != "wake" else 1
     return Outcome(result, message, (time.monotonic() - started) * cores / 3600, subject)
+
+
+def _analyse(campaign: Campaign) -> Result:
+    """A job that is stopped after storing something, such as a longer chain, has only paused."""
+
+    def stored() -> set[tuple[Path, int]]:
+        return {
+            (path, path.stat().st_mtime_ns)
+            for path in campaign.layout.round(0).folder.parent.rglob("*.h5")
+        }
+
+    before = stored()
+    try:
+        analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+    except KeyboardInterrupt:
+        if stored() == before:
+            raise
+        return "paused"
+    return "done"
 
 
 def _simulate_and_measure(
@@ -110,7 +127,7 @@ def _simulate_and_measure(
         if job.kind == "simulate" and site.kind != "local":
             return "done"
         simulation = find_simulation(campaign, item)
-        if simulation is None or not (simulation.simulated or simulation.measured):
+        if not (simulation.simulated or simulation.measured):
             return "skipped"
         if simulation.measured:
             return "done"
@@ -130,20 +147,19 @@ def _measure_on_ranks(campaign: Campaign, job: JobRecord, item: int) -> None:
     command = [*prefix, sys.executable, "-m", "darkforest.cli", "-C", root, "job", "--as-rank"]
     status = subprocess.call([*command, job.folder.name, str(item)], preexec_fn=die_with_parent)
     if status:
-        path = job.folder / f"{item}.log"
-        raise DarkforestError(f"its spectra failed: {decisive_line(tail(path))} (see {path})")
+        raise DarkforestError(f"its spectra failed{job.last_words(item)}")
 
 
 def _follow_orders(layout: Layout, *, patience_s: float) -> None:
     """Every job's last step. If it fails, the job that waits on the others tries again."""
     deadline = time.monotonic() + patience_s
-    while (orders := read_orders(layout)).goal:
+    while (orders := read_orders(layout)).in_force and orders.chained and orders.goal:
         campaign = Campaign(layout, Config.model_validate(orders.settings))
         try:
             advance(campaign, orders.goal, chained=True, since=orders.since)
             return
         except DarkforestError as error:
-            log.warning("Could not queue the next jobs: %s", error)
+            log.error("Error in queueing the next jobs: %s", error)
             if not isinstance(error, SchedulerDown) or time.monotonic() > deadline:
                 return
         time.sleep(_RETRY_S)

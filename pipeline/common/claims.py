@@ -6,6 +6,7 @@ deletes that one file, whose name is unique, so it can never remove a claim made
 """
 
 import errno
+import logging
 import os
 import shutil
 import time
@@ -18,6 +19,10 @@ from pathlib import Path
 from .errors import DarkforestError
 from .files import read_json, write_json
 from .processes import host_of, is_alive, is_here, pid_of, process_id
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_S = 3.0
 
 #: Says whether a batch job on another host may still be running.
 JobAlive = Callable[[str], bool]
@@ -89,13 +94,16 @@ def _acquire(draft: Path, claim: Path, job_alive: JobAlive, *, deadline: float) 
             for record, owner in _owners(claim).items():
                 if not owner.may_be_alive(claim, job_alive):
                     record.unlink()
-                elif time.monotonic() < deadline:
-                    time.sleep(pause_s := min(2 * pause_s, 5))
-                else:
-                    raise Busy(
-                        f"Process {pid_of(owner.process)} on {host_of(owner.process)} is working "
-                        f"in {claim.parent}. Wait for it or, if it has ended, delete {claim}."
-                    )
+                    continue
+                busy = (
+                    f"Process {pid_of(owner.process)} on {host_of(owner.process)} is working in "
+                    f"{claim.parent}. Wait for it or, if it has ended, delete {claim}."
+                )
+                if time.monotonic() >= deadline:
+                    raise Busy(busy)
+                if pause_s < _LONGEST_PAUSE_S <= 1.5 * pause_s:
+                    log.warning("%s", busy)
+                time.sleep(pause_s := min(1.5 * pause_s, _LONGEST_PAUSE_S))
 
 
 def _owners(claim: Path) -> dict[Path, Owner]:

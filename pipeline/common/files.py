@@ -71,3 +71,8 @@ def listing(folder: Path) -> list[str]:
         return os.listdir(folder)  # noqa: PTH208 - building Paths would double the time of `status`
     except FileNotFoundError:
         return []
+
+
+def expanded(path: str | Path) -> Path:
+    """With a leading ~ made the home folder. Unlike pathlib, it leaves an unknown user's alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -7,9 +7,16 @@ from .settings import Tolerances
 
 
 def verdict(
-    summaries: Sequence[Mapping[str, Any]], exploration: float, tolerances: Tolerances
+    summaries: Sequence[Mapping[str, Any]],
+    exploration: float,
+    tolerances: Tolerances,
+    *,
+    runs: Sequence[int],
 ) -> dict[str, Any]:
-    """Judge the summaries of successive rounds, oldest first, all made under the same priors."""
+    """Judge the summaries of successive rounds, oldest first, all made under the same priors.
+
+    `runs` holds the size of the training set in each.
+    """
     recent = summaries[-tolerances.rounds - 1 :]
     limit_shift = marginal_shift = None
     unmet = []
@@ -19,6 +26,8 @@ def verdict(
         )
     elif not all(summary["converged"] for summary in recent):
         unmet.append("the chain of an earlier round has not converged")
+    elif len(set(runs[-len(recent) :])) < len(recent):
+        unmet.append("one of the last rounds added no run, so shows nothing")
     else:
         limits = [summary["limit"]["value"] for summary in recent if summary["limit"]]
         bounded = recent[-1]["limit"]["parameter"] if recent[-1]["limit"] else None

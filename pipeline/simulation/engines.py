@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..common.errors import InputError
 from .control import Control
-from .paramfile import GADGET, GENIC, ParamFile, read_params
+from .paramfile import GADGET, GENIC, ParamFile, output_times, read_params
 from .settings import Engine, Launch
 from .snapshot import find_snapshots, whole_snapshots
 
@@ -42,6 +42,6 @@ def has_all_snapshots(folder: Path) -> bool:
 
 def _requested(gadget: ParamFile) -> list[Path]:
     """All of the requested snapshots, or none."""
-    redshifts = {1 / a - 1 for a in gadget.numbers("OutputList")}
-    found = find_snapshots(gadget.file("OutputDir"), sorted(redshifts))
+    redshifts = [1 / a - 1 for a in output_times(gadget)]
+    found = find_snapshots(gadget.file("OutputDir"), redshifts)
     return list(found.values()) if len(found) == len(redshifts) else []

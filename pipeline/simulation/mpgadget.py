@@ -16,7 +16,7 @@ from ..common.processes import die_with_parent
 from .control import Control
 from .initial_power import check_initial_power
 from .logs import current_redshift, decisive_line, tail
-from .paramfile import ParamFile, params_text
+from .paramfile import ParamFile, output_times, params_text
 from .settings import Launch
 from .snapshot import Snapshot, open_snapshot, whole_snapshots
 
@@ -31,7 +31,7 @@ def run_mp_gadget(genic: ParamFile, gadget: ParamFile, launch: Launch, control: 
     """Return True once every snapshot is written, and False if the run stopped at a checkpoint."""
     if problems := launch.missing_programs(ranks=control.ranks):
         raise InputError(problems[0])
-    output, times = gadget.file("OutputDir"), sorted(gadget.numbers("OutputList"))
+    output, times = gadget.file("OutputDir"), output_times(gadget)
     output.mkdir(exist_ok=True)
     memory = _memory_setting(genic, gadget, control)
     before, older = _restart_point(output, times), set(output.glob("PART_*"))
@@ -147,15 +147,15 @@ def _restart_point(output: Path, times: list[float]) -> Snapshot | None:
 
 
 def _remove_spent_checkpoints(output: Path, times: list[float], *, older: set[Path]) -> None:
-    """Keep only the last. A snapshot that was once requested is never marked, so never removed."""
-    whole = whole_snapshots(output)
-    for snapshot in whole:
+    """Keep only the one to go on from. A snapshot that was once requested is never marked."""
+    needed = _restart_point(output, times)
+    for snapshot in whole_snapshots(output):
         mark = snapshot.path / "checkpoint"
         if any(_same_time(snapshot.header.a, a) for a in times):
             mark.unlink(missing_ok=True)
         elif snapshot.path not in older:
             mark.touch()
-        if mark.exists() and snapshot is not whole[-1]:
+        if mark.exists() and (needed is None or snapshot.path != needed.path):
             shutil.rmtree(snapshot.path)
 
 

@@ -56,6 +56,12 @@ def read_params(path: Path) -> ParamFile:
     return ParamFile(path, values)
 
 
+def output_times(gadget: ParamFile) -> list[float]:
+    """The scale factors of a run's snapshots: those listed within it, and its end."""
+    end = gadget.number("TimeMax", 1)
+    return [*sorted({a for a in gadget.numbers("OutputList") if a < end * (1 - 1e-9)}), end]
+
+
 def params_text(values: Mapping[str, object], overrides: Mapping[str, object] = {}) -> str:
     replaced = {name.casefold() for name in overrides}
     kept = {name: value for name, value in values.items() if name.casefold() not in replaced}

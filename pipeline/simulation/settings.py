@@ -38,6 +38,8 @@ def _passable(extra: dict[str, bool | int | float | str]) -> dict[str, bool | in
                 raise ValueError(f"{name} is set by {owner}; remove it here")
         if not re.fullmatch(r"\w+", name, re.ASCII):
             raise ValueError(f"{name!r} is not the name of a parameter")
+        if name.casefold() == "nmesh" and not isinstance(value, int):
+            raise ValueError(f"{name} is {value!r}, but must be a whole number")
         if not re.fullmatch(r"[^#%\r\n\0]+", str(value)):
             raise ValueError(f"{name} must be one line without # or %, which start a comment")
     return extra

@@ -74,6 +74,8 @@ def test_files_as_people_save_them(tmp_path):
         ("[0.5, 2.5]", "hot", r"inputs\.heat_amplitude is 'hot'"),
         ("[0.5, 2.5]", "yes", "heat_amplitude must be a number"),
         ("[7.0, 11.0]", "[7, 30]", r"z_rei = 30 is outside \[4\.5, 16\]"),
+        ("time_min: null", "time_min: 2:00:00", "time_min is '2:00:00'"),
+        ("genic: {}", "genic: {Nmesh: big}", "must be a whole number"),
         ("n_s:", "ns:", "ns is not an input"),
         ("runs: 15", "runs: 15\n  runs: 16", r"line \d+: the key runs appears twice"),
         ("  runs: 15", "\truns: 15", r"line \d+: .*indent with spaces"),
@@ -104,7 +106,7 @@ def test_an_alias_bomb_is_refused(tmp_path):
 def test_a_site_file_wins_and_each_path_is_relative_to_its_own_file(tmp_path):
     site = tmp_path / "site" / "cluster.yaml"
     site.parent.mkdir()
-    site.write_text("account: cosmo\ngadget_binary: bin/MP-Gadget\nsimulate: {ranks: 64}\n")
+    site.write_text("account: 0123\ngadget_binary: bin/MP-Gadget\nsimulate: {ranks: 64}\n")
     config = load(
         tmp_path,
         "smoke",
@@ -114,7 +116,7 @@ def test_a_site_file_wins_and_each_path_is_relative_to_its_own_file(tmp_path):
     )
     scheduler = config.scheduler
     assert (scheduler.account, scheduler.simulate.ranks, scheduler.simulate.time_min) == (
-        "cosmo",
+        "0123",
         64,
         90,
     )

@@ -86,6 +86,9 @@ def test_finished_runs_are_adopted_checked_and_never_changed(fresh, reference, t
     assert "simulation.seed is 1 here, but 9281110" in fresh("import", listing, status=2).stderr
     fresh.configure(simulation={"seed": 9281110}, run={"max_rounds": 0})
     assert fresh("import", listing).stdout == fresh("import", listing).stdout
+    listing.write_text("\n".join([f"{header},path", *paths[1:]]))
+    assert "differs from the earlier import" in fresh("import", listing, status=2).stderr
+    assert "6 runs to do" not in fresh("doctor").stdout
     fresh("run")
     assert list(fresh.outcomes("simulate")) == [6]
     summary = "rounds/00/analyses/axion/summary.json"

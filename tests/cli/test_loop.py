@@ -12,6 +12,8 @@ import numpy as np
 import psutil
 import pytest
 
+from darkforest.pipeline.physics.uv_background import embedded_background
+
 SUMMARY = "rounds/01/analyses/axion/summary.json"
 
 
@@ -64,6 +66,7 @@ def test_the_stages_one_by_one_give_the_same_result(fresh, reference):
     assert fresh("propose").stdout == fresh("propose").stdout
     assert [fresh.states()[sim_id] for sim_id in (7, 8)] == ["planned"] * 2
     fresh("submit", "--wait")
+    assert not fresh.status()["stalled"]
     fresh("train")
     assert json.loads(fresh("sample", "--json").stdout)["axion"] == fresh.read(SUMMARY)
     assert same_result(fresh, reference)
@@ -145,10 +148,30 @@ def test_a_failed_simulation_stops_no_other_and_is_never_left_out_unnoticed(fini
     lost = finished.copy_to(finished.root.with_name("lost")).configure(run={"max_lost": 1})
     lost("run")
     assert "0/Density" in lost.read(SUMMARY)["left_out"]["7"]
+    lost("cancel")
+    assert lost.status()["finished"]
 
     before = finished.read(SUMMARY)
     finished("run", "--retry")
     assert finished.states()[7] == "done" and finished.read(SUMMARY) == before
+
+
+def test_a_later_run_with_other_settings_takes_over(fresh):
+    earlier = fresh.spawn("run")
+    fresh.wait_for(lambda status: any(each["state"] == "running" for each in status["simulations"]))
+    fresh.configure(spectra={"sightlines": 150}, run={"max_rounds": 0})
+    fresh("run")
+    assert b"has taken over" in earlier.communicate()[0]
+    assert len(fresh.states()) == 7
+    assert fresh.read("sims/0000/flux.json")["settings"]["sightlines"] == 150
+
+
+def test_a_job_that_sees_other_files_fails_once_and_says_so(fresh, monkeypatch):
+    (fresh.root / "UV").write_text(embedded_background().text())
+    monkeypatch.chdir(fresh.root)
+    fresh.configure(simulation={"uv_table": "/proc/self/cwd/UV"})
+    assert "As its job sees the files, simulation.uv_table" in fresh("run", status=1).stderr
+    assert fresh.outcomes("simulate") == {sim_id: ["refused"] for sim_id in range(7)}
 
 
 def test_a_batch_can_be_held_and_budgets_end_the_campaign(finished):
@@ -169,6 +192,8 @@ def test_loose_tolerances_give_the_verdict_of_convergence(finished):
     finished.configure(propose={"convergence": loose}, run={"max_rounds": 9})
     assert "Converged in round 1" in finished("run").stdout
     assert (finished.status()["converged"], finished.status()["finished"]) == (True, True)
+    finished.configure(training={"exclude": [7, 8]}, run={"max_rounds": 1})
+    assert "added no run" in finished("run").stdout
 
 
 def test_an_unconverged_chain_stops_the_run_and_is_continued(finished, reference):

@@ -145,9 +145,11 @@ def test_trap_15_late_files_are_waited_for(small, slurm, monkeypatch):
 
 def test_a_job_that_cannot_start_is_retried_and_then_shown_with_its_cause(small, slurm):
     small.configure(scheduler={"setup": ["no-such-module-system"]}, run={"attempts": 2})
-    small("design")
+    small("run")
+    assert "command not found" in small.wait_for(lambda status: status["stalled"])["reason"]
+    assert "command not found" in small.status()["simulations"][0]["note"]
     assert "no-such-module-system: command not found" in small("submit", "--wait", status=1).stderr
-    assert small.outcomes("simulate") == {sim_id: ["lost"] * 2 for sim_id in range(5)}
+    assert small.outcomes("simulate") == {sim_id: ["lost"] * 3 for sim_id in range(5)}
     assert "command not found" in small("status").stdout
 
 

@@ -62,6 +62,7 @@ def test_a_design_follows_the_settings_until_something_is_spent(fresh):
     fresh("ics")
     fresh.configure(design={"runs": 4}, simulation={"seed": 5})
     assert "Run `darkforest design`" in fresh("ics", status=2).stderr
+    assert "no longer follows" in fresh("simulate", "sims/0000", status=2).stderr
     fresh("design")
     fresh("ics")
     assert sorted(path.name for path in (fresh.root / "sims").iterdir()) == [
@@ -75,6 +76,8 @@ def test_a_design_follows_the_settings_until_something_is_spent(fresh):
 
 
 def test_prune_deletes_only_what_verifies_and_later_rounds_need_no_snapshots(finished):
+    shutil.copy(finished.root / "sims/0002/flux.h5", finished.root / "sims/0001")
+    assert "keep, as its flux.h5 belongs to another run" in finished("prune", "--dry-run").stdout
     (finished.root / "sims/0001/flux.h5").write_bytes(b"damaged")
     assert "keep, as its flux.h5 cannot be read" in finished("prune", "--dry-run").stdout
     finished("prune", input="n\n", status=1)
@@ -108,6 +111,31 @@ def test_a_training_set_never_mixes_runs(finished):
     finished("simulate", sim)
     finished("spectra")
     assert "the self-shielding of simulation 7 is 1" in finished("train", status=2).stderr
+
+
+def test_propose_goes_on_while_a_new_analysis_waits_for_its_mock(finished):
+    (finished.root / "rounds/01/proposal.json").unlink()
+    finished.configure(analyses={"other": {"model": "ula", "data": {"mock": {}}}})
+    assert "The next batch" in finished("propose").stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"simulation": {"uv_table": "campaign.yaml"}}, "campaign.yaml"),
+        ({"simulation": {"uv_table": "~nobody-at-all/TREECOOL"}}, "No such file"),
+        ({"spectra": {"modes": 5000}}, "spectra.modes is 5000"),
+        ({"analyses": {"axion": {"data": {"mock": {"truth": {"mass": 1}}}}}}, "mass is not one of"),
+        ({"analyses": {"axion": {"data": {"mock": {"tau0": 3}}}}}, "outside spectra.tau0_range"),
+        ({"analyses": {"axion": {"priors": {"T0": {"min": 1}}}}}, "priors has T0"),
+        ({"simulation": {"particles": 8192}}, "GB free"),
+    ],
+)
+def test_doctor_and_run_find_it_before_anything_is_spent(fresh, change, message):
+    fresh.configure(**change)
+    assert message in fresh("doctor", status=1).stdout
+    assert message in fresh("run", status=2).stderr
+    assert not (fresh.root / "sims").exists()
 
 
 def test_a_later_format_is_refused(finished):

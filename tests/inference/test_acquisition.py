@@ -74,6 +74,11 @@ def test_a_failed_search_is_not_used(sampled, toy, monkeypatch):
         propose(sampled, toy.design())
 
 
+def test_a_round_that_added_no_run_proves_nothing():
+    summaries = [summary(-20)] * 3
+    assert "added no run" in verdict(summaries, 0, Tolerances(), runs=[50, 55, 55])["unmet"][0]
+
+
 def summary(limit, shift=0.0):
     marginal = {"median": shift, "interval_68": [shift - 1, shift + 1], "std": 1.0}
     bound = limit and {"value": limit, "parameter": "log10_mass"}
@@ -92,6 +97,6 @@ def summary(limit, shift=0.0):
     ],
 )
 def test_both_locks_must_open(summaries, exploration, unmet):
-    found = verdict(summaries, exploration, Tolerances())
+    found = verdict(summaries, exploration, Tolerances(), runs=range(len(summaries)))
     assert found["converged"] == (unmet is None)
     assert [unmet in each for each in found["unmet"]] == [True] * bool(unmet)

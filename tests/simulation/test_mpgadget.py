@@ -102,6 +102,14 @@ def test_a_run_continues_from_checkpoints_and_past_a_truncated_one(
     assert [round(each.header.z, 3) for each in whole_snapshots(output)] == redshifts
     assert len(find_snapshots(output, redshifts)) == 2
     assert seen[-1] == pytest.approx(8)
+
+    (find_snapshots(output, redshifts)[10] / "0/Position/000000").write_bytes(b"cut short")
+    steps = set()
+    stopping = Control(should_stop=lambda: len(steps) > 1, progress=steps.add)
+    assert not simulate(folder, "mp-gadget", launch, stopping)
+    assert simulate(folder, "mp-gadget", launch, Control())
+    for path in find_snapshots(output, redshifts).values():
+        open_snapshot(path).verify()
     with pytest.raises(InputError, match="not written by the builtin engine"):
         simulate(folder, "builtin", launch, Control())
 

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .arrays import Floats
 
 Cells = tuple[str, ...]
+RowTest = Callable[[Cells], bool]
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 #: What starts a comment. A spreadsheet's #N/A or #DIV/0! is a broken cell instead.
@@ -100,13 +101,18 @@ def read_table(path: Path) -> Table:
     lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
     content = [(number, line) for number, line in lines if not _COMMENT.match(line.lstrip())]
     try:
-        delimiter = _delimiter([line for _, line in content[:100] + content[100:][-20:]])
-        block = _block(path, [(number, _cells(line, delimiter)) for number, line in content])
+        delimiter, is_row = _form([line for _, line in content[:100] + content[100:][-20:]])
+        split = [(number, _cells(line, delimiter)) for number, line in content]
+        block = _block(path, split, is_row)
         numbers = tuple(number for number, _ in block)
         indent = min(_indent(cells) for _, cells in block)
         rows = tuple(cells[indent:] for _, cells in block)
         above = [line for number, line in lines if number < numbers[0]]
         names = _header(above, delimiter, len(rows[0]))
+        if not names and delimiter != " ":  # it may name empty columns at either end
+            last = indent + len(rows[0])
+            widths = range(last, dict(content)[numbers[0]].count(delimiter) + 2)
+            names = max((_header(above, delimiter, n)[indent:last] for n in widths), default=())
     except csv.Error as error:
         raise InputError(f"{path} is not a text table ({error}). Check the path.") from None
     below = [line for number, line in lines if number > numbers[-1]]
@@ -118,19 +124,23 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", re.sub(r"\s+[\[(].*|\[.*", "", name)).casefold()
 
 
-def _delimiter(lines: list[str]) -> str:
-    """The delimiter that yields the most numbers; a comma within 1,5;2,5 is not one."""
+def _form(lines: list[str]) -> tuple[str, RowTest]:
+    """The delimiter that yields the most numbers (a comma within 1,5;2,5 is not one), and what
+    marks a row: being mostly numbers or, in a table that is mostly text, holding one."""
 
-    def numbers_found(delimiter: str) -> int:
-        rows = (_cells(line, delimiter) for line in lines)
-        return sum(_looks_numeric(cell) for cells in rows if _is_data(cells) for cell in cells)
+    def numbers_found(form: tuple[str, RowTest]) -> int:
+        rows = (_cells(line, form[0]) for line in lines)
+        return sum(_looks_numeric(cell) for cells in rows if form[1](cells) for cell in cells)
 
-    return max(_DELIMITERS, key=numbers_found)
+    numeric = max(((delimiter, _is_data) for delimiter in _DELIMITERS), key=numbers_found)
+    if numbers_found(numeric):
+        return numeric
+    return max(((delimiter, _has_number) for delimiter in _DELIMITERS), key=numbers_found)
 
 
-def _block(path: Path, split: list[tuple[int, Cells]]) -> list[tuple[int, Cells]]:
+def _block(path: Path, split: list[tuple[int, Cells]], is_row: RowTest) -> list[tuple[int, Cells]]:
     """The rows from the first that is data to the last, all of one width."""
-    numeric = [index for index, (_, cells) in enumerate(split) if _is_data(cells)]
+    numeric = [index for index, (_, cells) in enumerate(split) if is_row(cells)]
     if not numeric:
         raise InputError(f"{path} holds no rows of numbers. Check that it is the whole table.")
     width = Counter(len(split[index][1]) for index in numeric).most_common(1)[0][0]
@@ -138,8 +148,7 @@ def _block(path: Path, split: list[tuple[int, Cells]]) -> list[tuple[int, Cells]
     def is_damaged_row(index: int) -> bool:
         """A row with gaps or words at either end must not pass for a title or a note."""
         cells = split[index][1] if 0 <= index < len(split) else ()
-        has_number = len(cells) == width and any(map(_looks_numeric, cells))
-        return has_number and not _WORDS.fullmatch(cells[0])
+        return len(cells) == width and _has_number(cells) and not _WORDS.fullmatch(cells[0])
 
     first, last = numeric[0], numeric[-1]
     while is_damaged_row(first - 1):
@@ -210,6 +219,10 @@ def _is_data(cells: Cells) -> bool:
     """Whether numbers make up most of a row, or lead one that is half numbers."""
     surplus = 2 * sum(map(_looks_numeric, cells)) - len(cells)
     return surplus > 0 or (surplus == 0 and bool(cells) and _looks_numeric(cells[0]))
+
+
+def _has_number(cells: Cells) -> bool:
+    return any(map(_looks_numeric, cells))
 
 
 def _looks_numeric(cell: str) -> bool:

@@ -35,6 +35,9 @@ def table(tmp_path, text):
         "# P(k) at z=99\n#  1:k (h/Mpc)   2:P (Mpc/h)^3\n0.1 20\n0.2 10\n",
         "k  P  error of P\n0.1 20 1\n0.2 10 1\n",
         ",k,P\n0,0.1,20\n1,0.2,10\n",
+        "k,P,note\n0.1,20,\n0.2,10,\n",
+        "note,k,P\n,0.1,20\n,0.2,10\n",
+        "a,k,b,P,c,d\nx,0.1,,20,y,\nx,0.2,,10,y,\n",
     ],
 )
 def test_layouts_give_the_same_columns(tmp_path, text):
@@ -65,6 +68,12 @@ def test_layouts_give_the_same_columns(tmp_path, text):
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, text).column("P")
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+def test_a_table_may_lead_with_text(tmp_path, delimiter):
+    read = table(tmp_path, "path,alpha\nruns/a,0.1\nruns/b,0\n".replace(",", delimiter))
+    assert (read.text("path"), read.column("alpha")) == (["runs/a", "runs/b"], [0.1, 0])
 
 
 def test_a_stated_column_is_a_name_or_counts_from_one(tmp_path):

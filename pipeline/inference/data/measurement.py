@@ -18,6 +18,8 @@ _HIGHEST_K = 0.5
 #: Below this k in s/km, the forest at z >= 2 has P above 1 km/s but kP/pi below 1.
 _LARGE_SCALE_K = 0.02
 _HIGHEST_Z = 10
+#: Names of what is not the power, or not its absolute standard error.
+_TRANSFORMED = re.compile(r"%|(?<![a-z])(log|lg|ln|rel(ative)?|frac(tional)?|var(iance)?)(?![a-z])")
 
 #: A whole number follows, and neither the start of a range nor a product.
 _VALUE = r"\s*[=:]\s*(\d+(?:\.\d+)?)(?!\.?\d|\s*(?:[-\u2013/]|to|and|,)\s*\d)"
@@ -29,6 +31,12 @@ def read_measurement(
     table: Table, settings: TableSettings, *, binary_covariance: bool = False
 ) -> FluxData:
     layout = find_layout(table, settings.columns)
+    for index in (layout.p1d, *layout.errors):
+        if _TRANSFORMED.search(_name(table, index).casefold()):
+            raise InputError(
+                f"{table.path}: {_describe(table, index)} must be the power itself or its absolute "
+                "error, not a logarithm, fraction or variance. Convert it, and rename it."
+            )
     z, z_note = _redshifts(table, layout, settings)
     k, scale = _wavenumbers(table, layout, settings)
     units = _units(table, layout, settings, k)
@@ -139,6 +147,11 @@ def _units(table: Table, layout: Layout, settings: TableSettings, k: Floats) -> 
 
 def _km_s_per_unit(table: Table, settings: TableSettings, units: str, z: Floats) -> Floats:
     if units == "s/km":
+        if settings.omega_m or settings.h:
+            raise InputError(
+                f"{table.path} is read with k in s/km, which needs no `omega_m` or `h`. "
+                "Remove them, or state `k_units`."
+            )
         return np.ones_like(z)
     h = 1.0 if units == "h/Mpc" else settings.h
     if settings.omega_m is None or h is None:

@@ -258,3 +258,14 @@ def test_settings_list_their_files_and_survive_saving(cache):
     assert [path.parent for path in published.files()] == [cache / "xq100"] * 2
     for settings in (own, published):
         assert DataSettings.model_validate(settings.model_dump(mode="json")) == settings
+
+
+@pytest.mark.parametrize("names", ["log10 P,err", "P,err [%]", "P,rel_err", "P,Variance"])
+def test_stating_a_column_does_not_turn_it_into_power_or_its_error(load, points, names):
+    with pytest.raises(InputError, match="not a logarithm, fraction or variance"):
+        load(f"z,k,{names}", points, columns={"p1d": 3, "errors": 4})
+
+
+def test_a_cosmology_that_would_go_unused_is_refused(load, points):
+    with pytest.raises(InputError, match="needs no `omega_m`"):
+        load(PLAIN, points, omega_m=0.3)

@@ -90,13 +90,16 @@ def validate(
 @json_option
 def sample(names: tuple[str, ...], as_json: bool) -> None:
     """Sample each analysis's posterior, and print its bound."""
-    from ..pipeline.campaign.requests import sample_latest
+    from ..pipeline.campaign.requests import combined, sample_latest
 
     campaign = current_campaign()
-    summaries = sample_latest(campaign, names or tuple(campaign.config.analyses))
-    click.echo(json.dumps(summaries) if as_json else results_text(summaries))
+    summaries, faults = sample_latest(campaign, names or tuple(campaign.config.analyses))
+    if summaries:
+        click.echo(json.dumps(summaries) if as_json else results_text(summaries))
     for name in (name for name, summary in summaries.items() if not summary["converged"]):
-        raise DarkforestError(f"{name} gives no bound: {summaries[name]['no_limit']}.")
+        faults.append(DarkforestError(f"{name} gives no bound: {summaries[name]['no_limit']}."))
+    if faults:
+        raise combined(faults)
     suggest_next(campaign)
 
 

@@ -95,7 +95,7 @@ def _summary_text(name: str, summary: Record) -> str:
         interval = " to ".join(f"{end:.5g}" for end in marginal["interval_95"])
         true = f"{truth[parameter]:.5g}" if parameter in truth else ""
         rows.append([parameter, f"{marginal['median']:.5g}", interval, true])
-    return "\n".join([*lines, columns(rows)])
+    return "\n".join([*lines, columns(rows)] if summary["parameters"] else lines)
 
 
 def _prior_text(limit: Record) -> str:

@@ -1,7 +1,8 @@
 """The sample and propose stages: from a round's emulator to its posteriors and its next batch."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,6 @@ from ..inference.data.load import load_data, mock_data
 from ..inference.data.settings import DataSettings
 from ..inference.posterior import Posterior, build_posterior
 from ..inference.prior import name_at
-from ..inference.suite import Suite
-from ..physics.background import Cosmology
 from ..physics.models.choose import load_model
 from ..physics.parameters import INPUTS
 from .campaign import Campaign
@@ -31,7 +30,7 @@ from .layout import record_of
 from .plan import judged_rounds
 from .side_runs import SideRun, calibration_pairs, mock_run, realisations
 from .survey import Round, Survey
-from .training import thermal_state
+from .training import suite_of, thermal_state
 
 
 class Analyst:
@@ -47,8 +46,9 @@ class Analyst:
     def posterior(self) -> Posterior:
         require_resolved(self.config, self.name, self.data, self.training.get("run"))
         emulator, model = load_emulator(self.paths.emulator), load_model(self.settings.model)
+        suite = replace(suite_of(self.training), calibration=self._calibration())
         try:
-            return build_posterior(emulator, model, self.data, self.settings, self._suite())
+            return build_posterior(emulator, model, self.data, self.settings, suite)
         except InputError as error:
             raise InputError(f"analyses.{self.name}: {error}") from None
 
@@ -61,16 +61,17 @@ class Analyst:
         record = stamp(keys.chain_key, seed=sampler.seed)
         earlier = read_chain(path, key=keys.chain_key)
         self.paths.summary(self.name).unlink(missing_ok=True)
-        chain = sample(
-            posterior, sampler, resume=earlier, checkpoint=lambda c: write_chain(path, c, record)
-        )
+        chain = None
+        if posterior.prior.sampled:
+            save = partial(write_chain, path, stamp=record)
+            chain = sample(posterior, sampler, resume=earlier, checkpoint=save)
         summary = stamp(
             keys.key,
             analysis=self.name,
             round=self.round.number,
             **summarize(chain, posterior, sampler),
             data=[each.name for each in self.data],
-            truth=self._truth(chain.names),
+            truth=self._truth(chain.names if chain else ()),
             left_out=self.training.get("left_out", {}),
             assumptions=assumptions(self.config, self.name, self.data, self.training, posterior),
             settings=plain(self.settings),
@@ -86,6 +87,8 @@ class Analyst:
         chain = read_chain(
             self.paths.chain(self.name), key=self.round.analyses[self.name].chain_key
         )
+        if not self.posterior().prior.sampled:
+            raise InputError(f"{self.name} fixes every parameter, so cannot steer. Free one.")
         if chain is None:
             self.paths.summary(self.name).unlink()
             raise InputError(f"{self.paths.chain(self.name)} is gone. Run `darkforest sample`.")
@@ -157,15 +160,6 @@ class Analyst:
             )
         pairs = zip(self.config.simulation.redshifts, powers, strict=True)
         return [Spectrum(z, power.k_s_km, power.at(tau0)[0]) for z, power in pairs]
-
-    def _suite(self) -> Suite:
-        cosmology = None
-        if self.training.get("cosmology"):
-            cosmology = Cosmology(**self.training["cosmology"])
-        elif omega_m := self.training.get("fixed_inputs", {}).get("omega_m"):
-            cosmology = Cosmology.from_omega_m(omega_m)
-        law = self.training.get("tau_eff")
-        return Suite(cosmology, tuple(law) if law else None, self._calibration())
 
     def _calibration(self) -> Calibration | None:
         settings, tau0 = self.config.calibration, sum(self.config.spectra.tau0_range) / 2

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..common.errors import InputError
 from ..inference.data.flux import FluxData
 from ..inference.posterior import Posterior
+from ..physics.background import OMEGA_B_H2, OMEGA_M_H2
 from ..physics.parameters import COSMOLOGY, TRANSFER
 from .settings import Config
 
@@ -51,6 +54,7 @@ def assumptions(
     posterior: Posterior,
 ) -> list[str]:
     notes = ["mock data"] if any(each.is_mock for each in data) else []
+    notes += [f"the model of {posterior.model.reference}"] * bool(posterior.model.reference)
     if run := training.get("run"):
         builtin = run["code version"].startswith("darkforest")
         notes.append(
@@ -68,9 +72,24 @@ def assumptions(
         notes.append(f"a correction to 2 x {better.particles}^3 particles in {box:g} Mpc/h")
     seeds = len(calibration.seeds) + 1
     notes.append(f"sample variance from {seeds} seeds" if seeds > 1 else "no sample variance")
-    emulated = posterior.likelihood.theory.redshifts[0].emulator.param_names
+    emulator = posterior.likelihood.theory.redshifts[0].emulator
+    emulated = emulator.param_names
+    if "omega_m" in emulated and "run" not in training:
+        notes.append(f"Omega_m h^2 = {OMEGA_M_H2} and Omega_b h^2 = {OMEGA_B_H2} in that table")
+    if posterior.model.limit and not _beta_was_simulated(
+        posterior, emulator.coverage.bounds["beta"]
+    ):
+        notes.append(
+            "a cut-off of a sharpness (beta) that no run has, so understated emulator errors"
+        )
     if set(emulated) <= {*TRANSFER, *COSMOLOGY, "tau0"}:
         notes.append("one fixed thermal history" + " and mean flux" * ("tau0" not in emulated))
     if left_out := training.get("left_out"):
         notes.append(f"a training set without simulations {', '.join(left_out)}")
     return notes
+
+
+def _beta_was_simulated(posterior: Posterior, simulated: tuple[float, float]) -> bool:
+    values = posterior.prior.expand(posterior.scatter(200, np.random.default_rng(0)))
+    beta = np.median(posterior.likelihood.theory.shape(values)[:, 1])
+    return bool(0.95 * simulated[0] <= beta <= 1.05 * simulated[1])

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from ..common.errors import DarkforestError, InputError
-from ..inference.settings import PriorSettings
-from ..physics.parameters import COSMOLOGY, HEATING, THERMAL
+from ..physics.background import Cosmology, km_s_per_mpc_h
+from ..physics.reionization import reionization_table
+from .analysis_checks import check_analysis
 from .campaign import Campaign
+from .designing import side_run_inputs
+from .preparing import uv_background
 from .settings import Config
 from .side_runs import wanted_side_runs
 from .survey import Survey
@@ -45,7 +48,7 @@ def problems(campaign: Campaign, survey: Survey, *, analyses: bool = True) -> It
             yield str(error)
     for name in campaign.config.analyses if analyses else ():
         try:
-            _check_analysis(campaign.config, name, imported=bool(survey.imported))
+            check_analysis(campaign, name, survey.imported)
         except DarkforestError as error:
             prefix = f"analyses.{name}: "
             yield prefix + str(error).removeprefix(prefix)
@@ -100,11 +103,6 @@ def _site_problems(campaign: Campaign, needed: Estimate) -> Iterator[str]:
 
 
 def _check_simulations(config: Config) -> None:
-    from ..physics.background import Cosmology, km_s_per_mpc_h
-    from ..physics.reionization import reionization_table
-    from .designing import side_run_inputs
-    from .preparing import uv_background
-
     simulation, spectra = config.simulation, config.spectra
     cosmology = Cosmology.from_omega_m(config.ranges["omega_m"][0])
     background = uv_background(simulation)
@@ -114,57 +112,3 @@ def _check_simulations(config: Config) -> None:
     km_s = simulation.box_mpc_h * km_s_per_mpc_h(simulation.redshifts, cosmology.omega_m).min()
     if spectra.modes > (most := int(km_s / spectra.pixel_km_s) // 2):
         raise InputError(f"spectra.modes is {spectra.modes}, but the pixels hold {most}. Lower it.")
-
-
-def _check_analysis(config: Config, name: str, *, imported: bool) -> None:
-    import numpy as np
-
-    from ..emulator.table import REDSHIFT_TOLERANCE
-    from ..inference.assumptions import require_known
-    from ..inference.binning import require_within
-    from ..inference.data.load import load_data
-    from ..inference.likelihood import nuisance_name
-    from ..physics.background import km_s_per_mpc_h
-    from ..physics.models.choose import load_model
-    from .caveats import require_resolved
-
-    settings, simulation = config.analyses[name], config.simulation
-    model = load_model(settings.model)
-    data = [load_data(each) for each in settings.data if each.mock is None]
-    if imported:
-        return
-    run = {"box in Mpc/h": simulation.box_mpc_h, "particles": simulation.particles}
-    require_resolved(config, name, data, run)
-    low, high = config.spectra.tau0_range
-    prior = settings.priors.get("tau0", PriorSettings())
-    floors = [prior.min, prior.fixed, *(each.mock.tau0 for each in settings.data if each.mock)]
-    if any(isinstance(v, float) and v > high for v in floors) or any(
-        isinstance(v, float) and v < low for v in [prior.max, *floors[1:]]
-    ):
-        raise InputError(
-            f"tau0 is asked for outside spectra.tau0_range, {[low, high]}. Widen that."
-        )
-    modes = 2 * np.pi / simulation.box_mpc_h * np.array([1, config.spectra.modes])
-    fixed = getattr(settings.priors.get("omega_m"), "fixed", None)
-    omega_m = np.array([fixed] if isinstance(fixed, float) else config.ranges["omega_m"])
-    for each, z in [(own, z) for own in data for z in own.redshifts]:
-        if not np.isclose(z, simulation.redshifts, rtol=0, atol=REDSHIFT_TOLERANCE).any():
-            raise InputError(
-                f"{each.name} has data at z = {z:g}, where there is no snapshot. Add it to "
-                "simulation.redshifts, or cut the data."
-            )
-        require_within(each.k[each.z == z], modes, km_s_per_mpc_h(z, omega_m), z=z)
-    varied = config.inputs.keys() - config.fixed_inputs.keys()
-    terms = [(i, p) for i, d in enumerate(data) for term in d.terms for p in term.parameters]
-    known = [
-        *(parameter.name for parameter in model.parameters),
-        "tau0",
-        *(THERMAL if varied & set(HEATING) else ()),
-        *(each for each in COSMOLOGY if each in varied or each == "omega_m"),
-        *(nuisance_name(data, which, parameter.name) for which, parameter in terms),
-    ]
-    # A mock's nuisance terms are known only once it has been simulated.
-    if not any(
-        each.mock and each.nuisance.model_dump(exclude_defaults=True) for each in settings.data
-    ):
-        require_known(settings.priors, known)

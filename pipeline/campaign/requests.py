@@ -64,7 +64,7 @@ def measure_finished(campaign: Campaign, *, threads: int | None) -> int:
         except DarkforestError as error:
             faults.append(type(error)(f"Simulation {each.id}: {error}"))
     if faults:
-        raise type(faults[0])("\n".join(map(str, faults)))
+        raise combined(faults)
     if not measured:
         raise InputError("No simulation has finished. Run `darkforest submit`, and see `status`.")
     return measured
@@ -84,20 +84,21 @@ def trained_round(campaign: Campaign) -> Round:
     return round_
 
 
-def sample_latest(campaign: Campaign, names: Sequence[str]) -> dict[str, Record]:
-    round_ = trained_round(campaign)
+def sample_latest(
+    campaign: Campaign, names: Sequence[str]
+) -> tuple[dict[str, Record], list[DarkforestError]]:
+    """The summaries, and the errors of the analyses that have none. One does not stop the rest."""
+    round_, summaries, faults = trained_round(campaign), {}, []
     for name in names:
-        if name not in campaign.config.analyses:
-            raise InputError(
-                f"There is no analysis {name!r}. Try {', '.join(campaign.config.analyses)}."
-            )
-        if name not in round_.analyses:
-            raise InputError(
-                f"{name} waits for its mock or calibration runs. Run `darkforest submit`."
-            )
-    state = analyse(campaign, lambda s: analysis_tasks(s.rounds[round_.number], names))
-    found = state.rounds[round_.number].analyses
-    return {name: summary for name in names if (summary := found[name].summary)}
+        try:
+            summaries[name] = _sampled(campaign, round_, name)
+        except DarkforestError as error:
+            faults.append(error)
+    return summaries, faults
+
+
+def combined(faults: Sequence[DarkforestError]) -> DarkforestError:
+    return type(faults[0])("\n".join(map(str, faults)))
 
 
 def propose_next(campaign: Campaign) -> tuple[Record, str | None]:
@@ -143,6 +144,17 @@ def campaign_of_jobs(root: Path) -> Campaign:
     """Under the last job's settings, so that a broken campaign.yaml cannot keep jobs running."""
     jobs = read_jobs(layout := Layout(root.absolute()))
     return Campaign(layout, jobs[-1].frozen_config()) if jobs else open_campaign(root)
+
+
+def _sampled(campaign: Campaign, round_: Round, name: str) -> Record:
+    if name not in (known := campaign.config.analyses):
+        raise InputError(f"There is no analysis {name!r}. Try {', '.join(known)}.")
+    if name not in round_.analyses:
+        raise InputError(f"{name} waits for its mock or calibration runs. Run `darkforest submit`.")
+    state = analyse(campaign, lambda now: analysis_tasks(now.rounds[round_.number], [name]))
+    summary = state.rounds[round_.number].analyses[name].summary
+    assert summary is not None
+    return summary
 
 
 def _complete_round(campaign: Campaign) -> Round:

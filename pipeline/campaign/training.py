@@ -1,7 +1,7 @@
 """The train stage: a round's training table and its emulator."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,23 @@ from ..common.errors import InputError
 from ..common.files import read_json
 from ..common.provenance import stamp
 from ..emulator.table import TrainingTable, read_training_table, write_training_table
-from ..emulator.train import train
 from ..forest.store import read_flux
+from ..inference.suite import Suite
+from ..physics.background import Cosmology
 from ..physics.parameters import COSMOLOGY, HEATING, THERMAL, TRANSFER
 from .campaign import Campaign, storing
 from .keys import plain
 from .layout import record_of
 from .settings import Config
 from .simulations import Simulation
-from .survey import Round, Survey
+from .survey import Record, Round, Survey
 
 _FLUX_RECORD = {"T0": "T0_K", "gamma_igm": "gamma_igm", "u0": "u0_eV_per_proton"}
 
 
 def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
+    from ..emulator.train import train
+
     config, paths = campaign.config, campaign.layout.round(round_.number)
     if survey.imported:
         with storing(paths.training, survey.imported) as temporary:
@@ -51,12 +54,7 @@ def training_table(
 ) -> TrainingTable:
     """Together the runs take evenly spaced values of tau0, and each spans the whole range."""
     ranges = {name: tuple(ends) for name, ends in designed.items() if isinstance(ends, list)}
-    names = [
-        *(TRANSFER if ranges.keys() & TRANSFER else ()),
-        "tau0",
-        *(THERMAL if ranges.keys() & HEATING else ()),
-        *(name for name in COSMOLOGY if name in ranges),
-    ]
+    names = emulated_parameters(ranges.keys())
     rescalings, redshifts = config.training.rescalings, config.simulation.redshifts
     spread = np.linspace(*config.spectra.tau0_range, rescalings * len(simulations))
     params, p1d = [], []
@@ -81,6 +79,24 @@ def training_table(
         p1d_units="km/s",
         ranges={name: ends for name, ends in ranges.items() if name in names},
     )
+
+
+def emulated_parameters(varied: Set[str]) -> list[str]:
+    """The table's columns. The heating inputs give way to the thermal state that they produce."""
+    return [
+        *(TRANSFER if varied & set(TRANSFER) else ()),
+        "tau0",
+        *(THERMAL if varied & set(HEATING) else ()),
+        *(name for name in COSMOLOGY if name in varied),
+    ]
+
+
+def suite_of(record: Record) -> Suite:
+    """From the record of a training table, made here or imported."""
+    cosmology = Cosmology(**record["cosmology"]) if record.get("cosmology") else None
+    if omega_m := record.get("fixed_inputs", {}).get("omega_m"):
+        cosmology = Cosmology.from_omega_m(omega_m)
+    return Suite(cosmology, tuple(record["tau_eff"]) if "tau_eff" in record else None)
 
 
 def thermal_state(simulation: Simulation) -> dict[str, list[float]]:

@@ -1,7 +1,7 @@
 """From the priors that a user wrote to the prior that is sampled, within the training set."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -24,8 +24,12 @@ def build_prior(
     quantities: Sequence[Quantity],
     settings: AnalysisSettings,
     emulators: Sequence[RedshiftEmulator],
+    redshifts: Floats,
 ) -> Prior:
-    """Apply the settings to quantities that come with the widest ranges that they may have."""
+    """Apply the settings to quantities that come with the widest ranges that they may have.
+
+    `emulators` are those that the data use, and `redshifts` all that were simulated.
+    """
     priors, correlations = dict(settings.priors), settings.correlations
     if settings.primordial:
         gaussians, correlation = at_our_pivot(settings.primordial)
@@ -33,7 +37,7 @@ def build_prior(
         for name, (mean, sigma) in gaussians.items():
             own = priors.get(name, PriorSettings())
             priors[name] = own.model_copy(update={"mean": mean, "sigma": sigma})
-    require_known(priors, dict.fromkeys(quantity.parameter for quantity in quantities))
+    require_known(priors, dict.fromkeys(quantity.parameter for quantity in quantities), redshifts)
     bounded = tuple(_with_prior(each, priors.get(each.parameter)) for each in quantities)
     rows = [*_steps(bounded, priors), *_hulls(bounded, settings.hulls, emulators)]
     return Prior(
@@ -45,12 +49,25 @@ def build_prior(
     )
 
 
-def require_known(priors: Iterable[str], parameters: Collection[str]) -> None:
+def require_known(
+    priors: Mapping[str, PriorSettings], parameters: Collection[str], redshifts: Floats
+) -> None:
+    """A prior on something that does not exist would otherwise have no effect, unnoticed."""
     if unknown := [name for name in priors if name not in parameters]:
+        cure = "Remove those priors; an input is sampled only if the simulations vary it."
+        if (stem := unknown[0].rpartition("_z")[0]) in parameters:
+            cure = f"For one redshift write {stem}: {{max: {{REDSHIFT: VALUE}}}}, and so on."
         raise InputError(
             f"priors has {', '.join(unknown)}, but the parameters are {', '.join(parameters)}. "
-            "Remove those priors; an input is sampled only if the simulations vary it."
+            + cure
         )
+    for name, prior in priors.items():
+        for z in (z for _, given in prior if isinstance(given, dict) for z in given):
+            if abs(redshifts - z).min() > REDSHIFT_TOLERANCE:
+                raise InputError(
+                    f"priors.{name} names z = {z:g}, but the simulations have "
+                    f"{', '.join(f'{each:g}' for each in redshifts)}. Use one of those."
+                )
 
 
 def at_our_pivot(given: Primordial) -> tuple[dict[str, tuple[float, float]], Correlation]:

@@ -1,5 +1,6 @@
 """From the emulator's modes and units to the data's wavenumbers in s/km and power in km/s."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ _ROUNDING = 1e-4
 
 def km_s_per_unit(unit: str, z: float, *, omega_m: Floats, h: Floats) -> Floats:
     """The velocity across one unit of length, named by the unit of either k or P."""
-    match unit.split()[0] if unit.strip() else "":
+    match re.sub(r"\(no h\)|\s", "", unit):
         case "s/km" | "km/s":
             return np.ones(1)
         case "h/Mpc" | "Mpc/h":

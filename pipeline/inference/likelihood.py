@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -10,11 +11,14 @@ from ..common.arrays import Floats
 from ..common.errors import InputError
 from ..emulator.model import Emulator
 from ..physics.models.base import Model
+from .data.catalogue import PUBLISHED
 from .data.flux import FluxData
 from .gaussian import chi_squared_and_log_det
 from .prior import Prior, name_at
 from .suite import Suite
 from .theory import Theory
+
+_SHARING = {PUBLISHED[name].reference for name in ("xq100", "kodiaq-squad")}
 
 
 def nuisance_name(data: Sequence[FluxData], which: int, parameter: str) -> str:
@@ -25,27 +29,43 @@ def nuisance_name(data: Sequence[FluxData], which: int, parameter: str) -> str:
     return parameter if len(owners) == 1 else f"data{which + 1}_{parameter}"
 
 
+def require_independent(data: Sequence[FluxData]) -> None:
+    """The likelihood multiplies data sets, so would count anything that they share twice."""
+    for one, other in combinations(data, 2):
+        points = ({*zip(each.z, each.k, each.p1d, strict=True)} for each in (one, other))
+        # Karacayli et al. (2022) include the XQ-100 quasars in their sample.
+        overlap = {one.reference, other.reference} == _SHARING and {*one.z} & {*other.z}
+        if overlap or set.intersection(*points):
+            raise InputError(
+                f"{one.name} and {other.name} share measurements, so are not independent. "
+                "Remove one, or cut them apart."
+            )
+
+
 class Likelihood:
     """Every method takes rows of a prior's values. Points are in order of redshift."""
 
     def __init__(
         self, data: Sequence[FluxData], emulator: Emulator, model: Model, prior: Prior, suite: Suite
     ) -> None:
+        require_independent(data)
         z, k, p1d = (np.concatenate([getattr(d, name) for d in data]) for name in ("z", "k", "p1d"))
         order = np.argsort(z, kind="stable")
         self.z, self.k, self.p1d = z[order], k[order], p1d[order]
         self.covariance = block_diag(*(each.covariance for each in data))[np.ix_(order, order)]
         self.theory = Theory(emulator, model, prior, suite, z=self.z, k=self.k)
+        owner = np.repeat(np.arange(len(data)), [len(each.z) for each in data])[order]
         self._factor = None
         if suite.calibration:
-            self._factor, relative = suite.calibration.at(self.z, self.k)
+            factor, relative = suite.calibration.at(self.z, self.k)
+            # A mock is run like the training set, so takes the error but needs no correction.
+            self._factor = np.where([data[which].is_mock for which in owner], 1.0, factor)
             self.covariance = self.covariance + relative * np.outer(self.p1d, self.p1d)
         self._precision = np.linalg.inv(self.covariance)
         self._correlation = self.theory.error_correlation()
         coupled = (self.covariance != 0) | (self._correlation != 0)
         self._edges = np.array([i for i in range(len(z) + 1) if not coupled[:i, i:].any()])
 
-        owner = np.repeat(np.arange(len(data)), [len(each.z) for each in data])[order]
         self._terms = [
             (
                 term,

@@ -80,7 +80,7 @@ def build_posterior(
         assert suite.cosmology is not None
         omega_m = suite.cosmology.omega_m
         quantities.append(Quantity("omega_m", None, omega_m, omega_m))
-    prior = build_prior(quantities, settings, emulators)
+    prior = build_prior(quantities, settings, emulators, emulator.z)
     for parameter, quantity in zip(model.parameters, prior.quantities, strict=False):
         if quantity.asked != (quantity.low, quantity.high):
             raise InputError(

@@ -40,11 +40,18 @@ class Quantity:
 
     def quantiles(self, probabilities: Floats) -> Floats:
         """Those of this quantity's own prior, before any constraint that ties it to another."""
+        x, cumulative = self._distribution()
+        return np.asarray(np.interp(probabilities, cumulative, x))
+
+    def cumulative(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, *self._distribution()))
+
+    def _distribution(self) -> tuple[Floats, Floats]:
         x = np.linspace(self.low, self.high, 4001)
         log_density = self.tilt * x - ((x - self.mean) / self.sigma) ** 2 / 2
         density = np.exp(log_density - log_density.max())
         cumulative = np.append(0, np.cumsum(density[1:] + density[:-1]))
-        return np.asarray(np.interp(probabilities * cumulative[-1], cumulative, x))
+        return x, cumulative / cumulative[-1]
 
 
 @dataclass(frozen=True)

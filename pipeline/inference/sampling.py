@@ -45,8 +45,6 @@ def sample(
     chain so far. So a resumed chain equals one that was never stopped.
     """
     sampled = target.prior.sampled
-    if not sampled:
-        raise InputError("Every parameter is fixed, so there is nothing to sample. Free one.")
     move = SubspaceMove(_groups(sampled))
 
     def leg(start: Floats, steps: int, *seed: int) -> tuple[Floats, Floats]:

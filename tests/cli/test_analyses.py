@@ -118,8 +118,7 @@ def test_a_thermal_relic_limit_from_murgias_table_and_viels_data(fresh, shared):
         np.savetxt(fresh.root / f"{name}.txt", rows, header="z k[s/km] P[km/s]")
         np.savetxt(fresh.root / f"{name}.inv", viel[f"{name}_inv_cov"])
         data.append({"path": f"{name}.txt", "inverse_covariance": f"{name}.inv"})
-    cdm = {"model": "free", "data": data, "priors": {"alpha": {"max": 1e-9}}}
-    cdm["priors"] |= {"beta": {"fixed": 5}, "gamma": {"fixed": -5}}
+    cdm = {"model": "cdm", "data": data}
     fresh.configure(analyses={"axion": {"model": "wdm", "data": data}, "cdm": cdm})
     table = shared / "training/murgia18_abg_highz.h5"
     assert "--cosmology" in fresh("import", table, status=2).stderr
@@ -129,6 +128,10 @@ def test_a_thermal_relic_limit_from_murgias_table_and_viels_data(fresh, shared):
     summaries = json.loads(fresh("sample", "--json").stdout)
     # The CDM row itself gives 58.0, and the emulator reproduces that row to 0.3%.
     assert 57 < summaries["cdm"]["fit"]["chi_squared_without_emulator_error"] < 59
+    boera = {"name": "boera2019", "path": str(shared / "observed/boera2019")}
+    fresh.configure(analyses={"elsewhere": {"model": "wdm", "data": boera}})
+    assert "z = 4.24, where there is no snapshot" in fresh("doctor", status=1).stdout
+    assert "axion, round 0" in fresh("sample", status=2).stdout
     assert 2 < 10 ** summaries["axion"]["limit"]["value"] < 10
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.inference.binning import km_s_per_unit
 from darkforest.pipeline.inference.calibration import Calibration, Spectrum
 from darkforest.pipeline.inference.data.load import mock_data
 from darkforest.pipeline.inference.data.settings import DataSettings
@@ -81,10 +82,23 @@ def test_data_beyond_the_emulator_are_refused(toy):
         toy.posterior(toy.data(redshifts=[3.0]))
 
 
+def test_data_that_share_measurements_are_refused(toy):
+    with pytest.raises(InputError, match="not independent"):
+        toy.posterior(toy.data(), toy.data(redshifts=[4.6], error=0.2))
+
+
+def test_units_of_a_table_are_read_whole():
+    background = {"omega_m": np.array([0.3]), "h": np.array([0.7])}
+    with_h, without = (km_s_per_unit(unit, 3, **background) for unit in ("Mpc / h", "1/Mpc (no h)"))
+    assert (with_h[0], without[0]) == pytest.approx((111.52, 78.07), rel=1e-3)
+    with pytest.raises(InputError, match="cannot be compared"):
+        km_s_per_unit("Mpc h^-1", 3, **background)
+
+
 def test_nuisance_terms_change_only_their_own_data(toy):
     plain = toy.data(redshifts=[4.6])
     nuisance = {"noise": {"p1d_km_s": 0.01}, "si_iii": True}
-    noisy = mock_data(DataSettings(mock={}, nuisance=nuisance), plain.z, plain.k, plain.p1d)
+    noisy = mock_data(DataSettings(mock={}, nuisance=nuisance), plain.z, plain.k, 1.1 * plain.p1d)
     posterior = toy.posterior(plain, noisy, suite=Suite(tau_eff=(1.4e-3, 4)))
     power = posterior.likelihood.predict(some_values(posterior))[0]
     assert len(posterior.prior.sampled) == 6

@@ -89,6 +89,8 @@ def test_planck_moves_to_our_pivot_with_its_correlation():
         ({"priors": {"log10_mass": {"max": -18}}}, "where the ula model holds"),
         ({"priors": {"omega_m": {"fixed": 0.4}}}, r"omega_m = 0\.4, but only \[0\.26, 0\.33\]"),
         ({"priors": {"T0": {"mean": {5: 1e4}, "sigma": 100}}}, r"no Gaussian at z = 4\.6"),
+        ({"priors": {"T0": {"max": {4.95: 9000}}}}, r"names z = 4\.95, but the simulations have 5"),
+        ({"priors": {"T0_z5": {"max": 9000}}}, "For one redshift write T0"),
         ({"priors": {"T0": {"max": 5600}}}, "no hull"),
         ({"priors": {"T0": {"flat_in": "log"}}}, "applies only"),
         ({"hulls": [["T0", "tau0"]]}, "must be two of"),

@@ -7,10 +7,11 @@ from scipy.stats import norm
 from darkforest.pipeline.common.provenance import stamp
 from darkforest.pipeline.inference import sampling
 from darkforest.pipeline.inference.chain import autocorrelation_time, read_chain, write_chain
+from darkforest.pipeline.inference.limit import one_sided_limit
 from darkforest.pipeline.inference.prior import Prior, Quantity
 from darkforest.pipeline.inference.sampling import sample
 from darkforest.pipeline.inference.settings import SamplerSettings
-from darkforest.pipeline.inference.summary import one_sided_limit, summarize
+from darkforest.pipeline.inference.summary import summarize
 from darkforest.pipeline.physics.models.base import Limit
 
 LOWER = Limit("log10_mass", "high", "m", "eV")
@@ -73,6 +74,36 @@ def test_upper_limits_and_the_cases_with_no_limit():
     assert (upper["side"], upper["value"]) == ("upper", pytest.approx(-20.575, abs=0.01))
     assert "do not constrain" in one_sided_limit(flat, mass(), LOWER)["no_limit"]
     assert "CDM-like end" in one_sided_limit(half + 1.5, mass(asked=(-22, -18)), LOWER)["no_limit"]
+
+
+@pytest.mark.parametrize("tilt", [np.log(10), 0, -np.log(10)])
+@pytest.mark.parametrize(
+    ("likelihood", "expected"),
+    [
+        (lambda x: norm.pdf(x, -21.2, 0.07), "detected"),
+        (lambda x: norm.cdf(x, -20.5, 0.15), "limit"),
+        (lambda x: 1 + 0 * x, "do not constrain"),
+        (lambda x: 0.4 * (x < -21.7) + (x > -20), "do not constrain"),
+        (lambda x: np.exp(20 * (x + 19)), "piles up"),
+    ],
+)
+def test_the_verdict_follows_the_likelihood_whatever_the_prior(tilt, likelihood, expected):
+    x = np.linspace(-22, -19, 30_001)
+    weights = likelihood(x) * np.exp(tilt * (x + 20))
+    series = np.random.default_rng(0).choice(x, (3000, 32), p=weights / weights.sum())
+    found = one_sided_limit(series, mass(tilt=tilt), LOWER)
+    if expected in ("detected", "limit"):
+        assert found["limit"]["cut_off_detected"] == (expected == "detected")
+    else:
+        assert expected in found["no_limit"]
+
+
+def test_a_posterior_against_the_edge_of_the_training_set_says_so(toy):
+    priors = {"T0": {"mean": 20_000, "sigma": 500}}
+    posterior = toy.posterior(toy.data(redshifts=[4.6], error=2), model="cdm", priors=priors)
+    settings = SamplerSettings(effective_samples=200, autocorrelation_times=20)
+    (cut,) = summarize(sample(posterior, settings), posterior, settings)["prior_cuts"]
+    assert "reaches its edge" in cut and "T0_z4.6" in cut and "tau0" in cut
 
 
 def test_a_resumed_chain_equals_an_unbroken_one_and_takes_only_the_rest(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ def limit_text(result: Record) -> str:
         return f"no limit: {result['no_limit']}"
     sign = ">" if limit["side"] == "lower" else "<"
     return (
-        f"{limit['parameter']} {sign} {limit['value']:.3f} +- {limit['monte_carlo_error']:.3f} "
+        f"{limit['parameter']} {sign} {limit['value']:.3f} +- {limit['monte_carlo_error']:.1g} "
         f"({limit['confidence']:.0%}), or {limit['symbol']} {sign} {10 ** limit['value']:.2g} "
         f"{limit['unit']}"
     )

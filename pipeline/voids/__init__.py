@@ -1,0 +1,1 @@
+"""Cosmic voids: the Voronoi-watershed finder, its catalogues, and cosmology learnt from them."""

@@ -1,0 +1,97 @@
+"""The voids of one box, and what they were found with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats, Ints
+from .settings import FinderSettings, TracerSettings
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a catalogue was made with. None is for what its files do not record."""
+
+    box_mpc_h: float | None = None
+    n_tracers: int | None = None
+    redshift: float | None = None
+    finder: FinderSettings | None = None
+    tracers: TracerSettings | None = None
+
+
+@dataclass(frozen=True)
+class Members:
+    """Every tracer's row in the input, zone and cell volume (in units of the mean).
+
+    They are so ordered that void i holds the `n_tracers[i]` tracers from `first[i]` on.
+    """
+
+    row: Ints
+    zone: Ints
+    volume: Floats
+    first: Ints
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """One row per void. Lengths are comoving Mpc/h, and densities are in units of the mean.
+
+    `details` holds whichever further columns the source has; the finder gives all of `DETAILS`.
+    """
+
+    centre: Floats
+    radius: Floats
+    density_contrast: Floats
+    ellipticity: Floats
+    details: dict[str, NDArray[Any]] = field(default_factory=dict)
+    origin: Origin = Origin()
+    members: Members | None = None
+
+    def __len__(self) -> int:
+        return len(self.radius)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Everything known of each void, under its name in files."""
+        return {
+            **dict(zip("xyz", self.centre.T, strict=True)),
+            "radius": self.radius,
+            "density_contrast": self.density_contrast,
+            "ellipticity": self.ellipticity,
+            **self.details,
+        }
+
+
+#: The columns that every catalogue has.
+ESSENTIALS = ("x", "y", "z", "radius", "density_contrast", "ellipticity")
+
+#: The further columns and their types. A void's ID is that of its core zone.
+DETAILS: dict[str, type] = {
+    "n_tracers": np.int64,
+    "void_id": np.int64,
+    "parent_id": np.int64,
+    "tree_level": np.int64,
+    "n_children": np.int64,
+    "n_zones": np.int64,
+    "central_density": np.float64,
+    "core_density": np.float64,
+    "core_tracer": np.int64,
+    "volume_norm": np.float64,
+    **{f"inertia_{axes}": np.float64 for axes in ("xx", "yy", "zz", "xy", "xz", "yz")},
+}
+
+
+def from_columns(
+    columns: dict[str, NDArray[Any]], origin: Origin, members: Members | None = None
+) -> Catalogue:
+    """The inverse of `Catalogue.columns`."""
+    return Catalogue(
+        np.column_stack([columns[axis] for axis in "xyz"]),
+        columns["radius"],
+        columns["density_contrast"],
+        columns["ellipticity"],
+        {name: columns[name].astype(kind) for name, kind in DETAILS.items() if name in columns},
+        origin,
+        members,
+    )

@@ -1,0 +1,102 @@
+"""Catalogues on disk: HDF5, CSV with its record beside it, and VIDE's text files."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from ..common.errors import InputError
+from ..common.files import read_json, replacing, write_json, write_text
+from ..common.provenance import digest, require_known_format, stamp
+from ..common.tables import read_table
+from .catalogue import DETAILS, ESSENTIALS, Catalogue, Members, Origin, from_columns
+from .settings import ALGORITHM_VERSION
+from .vide import is_vide, read_vide
+
+_ORIGIN = TypeAdapter(Origin)
+_UNITS = "lengths in comoving Mpc/h; densities and volume_norm in units of the tracers' mean"
+
+
+def write_catalogue(
+    path: Path, catalogue: Catalogue, attributes: Mapping[str, Any] | None = None
+) -> None:
+    """Write HDF5, whole or not at all. `attributes`, such as a campaign's stamp, add to its own."""
+    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+        for name, value in {**_record(catalogue), **(attributes or {})}.items():
+            file.attrs[name] = value if np.isscalar(value) else json.dumps(value)
+        for name, values in catalogue.columns().items():
+            file[f"voids/{name}"] = values
+        for name, values in vars(catalogue.members).items() if catalogue.members else ():
+            file[f"members/{name}"] = values
+
+
+def write_csv(path: Path, catalogue: Catalogue) -> None:
+    """A plain table. What it was made with goes into NAME.csv.json."""
+    columns = catalogue.columns()
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    _beside(path).unlink(missing_ok=True)
+    write_text(path, "".join(",".join(map(str, row)) + "\n" for row in [columns, *rows]))
+    write_json(_beside(path), _record(catalogue))
+
+
+def read_catalogue(path: Path, *, members: bool = False) -> Catalogue:
+    """Read our HDF5 or CSV, or VIDE's: a sample's folder, or any one `centers` or `shapes` file.
+
+    Only HDF5 has `members`, which are large and so are read only on request.
+    """
+    if is_vide(path):
+        catalogue = read_vide(path)
+    elif h5py.is_hdf5(path):
+        catalogue = _read_hdf5(path, members)
+    else:
+        catalogue = _read_csv(path)
+    return catalogue
+
+
+def _record(catalogue: Catalogue) -> dict[str, Any]:
+    origin = _ORIGIN.dump_python(catalogue.origin, mode="json")
+    key = digest(origin, ALGORITHM_VERSION, catalogue.radius.tolist())
+    return stamp(key, units=_UNITS, n_voids=len(catalogue), origin=origin)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
+def _read_hdf5(path: Path, with_members: bool) -> Catalogue:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            require_known_format(file.attrs, path)
+            members = None
+            if with_members and "members" in file:
+                members = Members(*(file["members"][each.name][()] for each in fields(Members)))
+            columns = {name: values[()] for name, values in file["voids"].items()}
+            return from_columns(columns, _ORIGIN.validate_json(file.attrs["origin"]), members)
+    except (OSError, KeyError, ValueError):
+        raise InputError(
+            f"{path} is damaged, or is no void catalogue. `darkforest voids find` makes one."
+        ) from None
+
+
+def _read_csv(path: Path) -> Catalogue:
+    table = read_table(path)
+    names = [*ESSENTIALS, *(name for name in DETAILS if name in table.names)]
+    columns = {name: np.array(table.column(name)) for name in names}
+    if (record := read_json(_beside(path))) is None:
+        return from_columns(columns, Origin())
+    try:
+        require_known_format(record, _beside(path))
+        origin, count = _ORIGIN.validate_python(record["origin"]), record["n_voids"]
+    except (KeyError, ValidationError):
+        raise InputError(f"{_beside(path)} is damaged. Restore or delete it.") from None
+    if count != len(table.rows):
+        raise InputError(
+            f"{path} has {len(table.rows)} voids, but {_beside(path).name} beside it records "
+            f"{count}. Restore the table or, if you changed it on purpose, delete that record."
+        )
+    return from_columns(columns, origin)

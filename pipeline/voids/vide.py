@@ -66,7 +66,7 @@ def _ellipticities(shapes: Path, ids: Floats, centers: Path) -> Floats:
             f"{shapes} ({len(own_ids)} voids) and {centers.name} ({len(ids)}) do not list the same "
             "void IDs once each. One may be cut short: copy both again."
         )
-    return values[order[np.searchsorted(own_ids[order], ids)]]
+    return np.asarray(values[order[np.searchsorted(own_ids[order], ids)]])
 
 
 def _origin(folder: Path, prefix: str, sample: str) -> Origin:

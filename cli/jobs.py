@@ -13,6 +13,8 @@ from .results import columns, limit_text, proposal_text, results_text
 if TYPE_CHECKING:
     from ..pipeline.campaign.campaign import Campaign
     from ..pipeline.campaign.queueing import Standing
+    from ..pipeline.campaign.records import Goal
+    from ..pipeline.common.progress import Advance
 
 _retry_option = click.option("--retry", is_flag=True, help="Try simulations that failed again.")
 
@@ -33,7 +35,7 @@ def submit(dry_run: bool, wait: bool, retry: bool) -> None:
         return
     checks.require_sound(campaign, state, analyses=False)
     if wait:
-        standing = driving.drive(campaign, "simulations", retry=retry, observe=_Progress(campaign))
+        standing = _drive(campaign, "simulations", retry=retry)
     else:
         standing = driving.start(campaign, "simulations", retry=retry)
     _report(campaign, standing)
@@ -57,7 +59,7 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
     if approve:
         driving.approve(campaign, state)
     if wait or campaign.config.scheduler.kind == "local":
-        standing = driving.drive(campaign, "campaign", retry=retry, observe=_Progress(campaign))
+        standing = _drive(campaign, "campaign", retry=retry)
     else:
         standing = driving.start(campaign, "campaign", retry=retry)
     if standing.plan.ended or standing.plan.held:
@@ -109,11 +111,19 @@ def job(context: click.Context, name: str, item: int, as_rank: bool) -> None:
         context.exit(1)
 
 
-class _Progress:
-    """Logs a line whenever more simulations are done, and each round's bound as it arrives."""
+def _drive(campaign: "Campaign", goal: "Goal", *, retry: bool) -> "Standing":
+    from ..pipeline.campaign.driving import drive
+    from ..pipeline.common.progress import progress
 
-    def __init__(self, campaign: "Campaign") -> None:
-        self._steering = campaign.config.steering_name
+    with progress("Simulations done") as advance:
+        return drive(campaign, goal, retry=retry, observe=_Progress(campaign, advance))
+
+
+class _Progress:
+    """Counts the simulations that are done, and logs each round's bound as it arrives."""
+
+    def __init__(self, campaign: "Campaign", advance: "Advance") -> None:
+        self._steering, self._advance = campaign.config.steering_name, advance
         self._said: set[str] = set()
 
     def __call__(self, standing: "Standing") -> None:
@@ -125,9 +135,8 @@ class _Progress:
             if (analysis := round_.analyses.get(self._steering)) and analysis.summary:
                 lines.append(f"Round {round_.number}: {limit_text(analysis.summary)}")
         lines += [f"Simulation {s.id} failed: {s.history.failure}" for s in runs if s.given_up]
-        lines += [f"{sum(each.measured for each in runs)} of {len(runs)} simulations done"] * bool(
-            runs
-        )
+        if runs:
+            self._advance(sum(each.measured for each in runs), len(runs))
         for line in (line for line in lines if line not in self._said):
             logging.getLogger("darkforest").info("%s", line)
         self._said.update(lines)

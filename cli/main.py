@@ -3,7 +3,6 @@
 import atexit
 import gc
 import signal
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +60,13 @@ def main(context: click.Context, root: Path) -> None:
 
     Start with `darkforest init DIR --preset smoke`, then `darkforest -C DIR run`.
     """
-    import logging
+    from ..pipeline.common.progress import log_to_stderr
 
     # Scientific imports make a million objects that last; searching them for cycles takes 0.3 s.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     context.obj = root
-    logger = logging.getLogger("darkforest")
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
+    log_to_stderr()
     # A scheduler's SIGTERM then unwinds as Ctrl-C does, releasing claims and temporary files.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     context.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))

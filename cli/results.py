@@ -1,14 +1,20 @@
 """Summaries and proposals as text."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..pipeline.report.wording import (
+    Record,
+    fit_text,
+    is_poor,
+    is_provisional,
+    prior_text,
+    provisional_text,
+    sign_of,
+)
 
 if TYPE_CHECKING:
     from ..pipeline.campaign.settings import Config
-
-Record = Mapping[str, Any]
-
-_POOR_FIT = 0.01
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
@@ -19,7 +25,7 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
 def limit_text(result: Record) -> str:
     if (limit := result["limit"]) is None:
         return f"no limit: {result['no_limit']}"
-    sign = ">" if limit["side"] == "lower" else "<"
+    sign = sign_of(limit)
     return (
         f"{limit['parameter']} {sign} {limit['value']:.3f} +- {limit['monte_carlo_error']:.1g} "
         f"({limit['confidence']:.0%}), or {limit['symbol']} {sign} {10 ** limit['value']:.2g} "
@@ -34,14 +40,15 @@ def results_text(summaries: Mapping[str, Record]) -> str:
         rows = [("analysis", "model", "data", "95% limit", "prior", "chi^2 / points")]
         for name, summary in summaries.items():
             limit, fit = summary["limit"], summary.get("fit")
-            sign = limit and (">" if limit["side"] == "lower" else "<")
             rows.append(
                 (
                     name,
                     summary["model"],
                     " + ".join(summary["data"]),
-                    f"{limit['parameter']} {sign} {limit['value']:.2f}" if limit else "none",
-                    _prior_text(limit) if limit else "",
+                    f"{limit['parameter']} {sign_of(limit)} {limit['value']:.2f}"
+                    if limit
+                    else "none",
+                    prior_text(limit) if limit else "",
                     f"{fit['chi_squared']:.1f} / {fit['points']}" if fit else "",
                 )
             )
@@ -73,19 +80,12 @@ def _summary_text(name: str, summary: Record) -> str:
             lines.append(
                 f"A cut-off is detected: {low:.2f} < {limit['parameter']} < {high:.2f} (95%)"
             )
-        lines.append(f"Prior: {_prior_text(limit)}")
+        lines.append(f"Prior: {prior_text(limit)}")
     fit = summary["fit"]
-    poor = fit["p_value"] is not None and fit["p_value"] < _POOR_FIT
-    lines.append(
-        f"Fit: chi^2 = {fit['chi_squared']:.1f} for {fit['points']} points "
-        f"({fit['chi_squared_without_emulator_error']:.1f} without the emulator's error)"
-        + (f". A POOR FIT, with p = {fit['p_value']:.2g}" if poor else "")
-    )
-    if fit["emulator_error_term"] > 1:
-        lines.append(
-            "Provisional: the emulator's error is not yet small beside the data's "
-            f"(sigma^T C^-1 sigma = {fit['emulator_error_term']:.3g}), so more runs may move this"
-        )
+    poor = f". A POOR FIT, with p = {fit['p_value']:.2g}" if is_poor(fit) else ""
+    lines.append(f"Fit: {fit_text(fit)}{poor}")
+    if is_provisional(fit):
+        lines.append(provisional_text(fit))
     lines.append(f"Assumed: {'; '.join(summary['assumptions'])}")
     if summary["prior_cuts"]:
         lines.append(f"The training set cuts the prior: {'; '.join(summary['prior_cuts'])}")
@@ -96,10 +96,3 @@ def _summary_text(name: str, summary: Record) -> str:
         true = f"{truth[parameter]:.5g}" if parameter in truth else ""
         rows.append([parameter, f"{marginal['median']:.5g}", interval, true])
     return "\n".join([*lines, columns(rows)] if summary["parameters"] else lines)
-
-
-def _prior_text(limit: Record) -> str:
-    symbol = limit["symbol"]
-    flat = {"log": f"log {symbol}", "value": symbol, "inverse": f"1/{symbol}"}
-    low, high = limit["prior_range"]
-    return f"[{low:.4g}, {high:.4g}], {limit['prior_shape']} in {flat[limit['prior_flat_in']]}"

@@ -1,12 +1,11 @@
 """Training: one emulator for each redshift, by the chosen recipe."""
 
-import logging
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..common.arrays import Floats, Ints
 from ..common.errors import DarkforestError, InputError
+from ..common.progress import tracked
 from .calibration import calibrate, uncalibrated
 from .coverage import coverage_of
 from .features import BAND_K, Features, Polynomial, band_weights
@@ -15,8 +14,6 @@ from .regression import fit_anisotropic, fit_isotropic, held_out_errors
 from .rescaling import fit_rows, rescaling_polynomial, training_points
 from .settings import EmulatorSettings
 from .table import TrainingTable, transfer_columns, varying_columns
-
-log = logging.getLogger(__name__)
 
 FEWEST_SIMULATIONS = 4
 
@@ -36,8 +33,7 @@ def train(table: TrainingTable, settings: EmulatorSettings) -> Emulator:
     recipe = {"default": _default, "paper": _paper}[settings.recipe]
     redshifts = []
     with threadpool_limits(1):  # the result then does not depend on the number of cores
-        for index, z in enumerate(table.z):
-            log.debug("Training at z = %g", z)
+        for index, z in enumerate(tracked(table.z, "Redshifts trained")):
             try:
                 redshifts.append(recipe(table, index, settings))
             except DarkforestError as error:

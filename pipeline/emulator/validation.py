@@ -1,6 +1,5 @@
 """Cross-validation that holds out whole simulations."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +8,10 @@ import numpy as np
 
 from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
+from ..common.progress import tracked
 from .settings import EmulatorSettings
 from .table import TrainingTable
 from .train import FEWEST_SIMULATIONS, train
-
-log = logging.getLogger(__name__)
 
 #: From a redshift and the table's k, the data's fractional errors; NaN where there are no data.
 DataErrors = Callable[[float, Floats], Floats]
@@ -91,8 +89,7 @@ def cross_validate(
     fold_of_row = fold_of_run[np.unique(table.sim_id, return_inverse=True)[1]]
     p1d, sigma = np.empty((2, *table.p1d.shape))
     covered = np.empty(table.p1d.shape[:2], dtype=bool)
-    for fold in range(folds):
-        log.info("Fold %d of %d", fold + 1, folds)
+    for fold in tracked(range(folds), "Folds"):
         held = fold_of_row == fold
         for index, emulator in enumerate(train(table.select(~held), settings).redshifts):
             points = table.params[held, index]

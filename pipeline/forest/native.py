@@ -1,9 +1,9 @@
 """The native engine: optical depths and the thermal sums in one pass over the snapshot."""
 
-import logging
 from functools import partial
 
 from ..common.arrays import Floats, Singles
+from ..common.progress import progress
 from ..common.workers import Workers
 from ..simulation.snapshot import GAS, Snapshot
 from . import ranks
@@ -13,8 +13,6 @@ from .gas import CHUNK_PARTICLES, read_gas
 from .profiles import add_cores, add_wings, blank_spectra
 from .sightlines import Sightlines
 from .thermal import thermal_sums
-
-log = logging.getLogger(__name__)
 
 #: About how many absorbers a chunk of particles may make, and how many wait to be added.
 CHUNK_ABSORBERS = 1 << 17
@@ -60,12 +58,12 @@ def _add_particles(
         add_cores(tau, in_band(found, band), pixels=lines.pixels, pixel_km_s=lines.pixel_km_s)
 
     sums = []
-    with Workers(threads) as pool:
+    with Workers(threads) as pool, progress(f"Spectra at z = {snapshot.header.z:.3g}") as advance:
         for batch in pieces(range(len(chunks)), per_batch):
             found = []
             for crossings, chunk_sums in pool.map(find, chunks[batch.start : batch.stop]):
                 found += crossings
                 sums.append(chunk_sums)
             list(pool.map(partial(add, found), range(finder.bands)))
-            log.debug("%s: %d of %d chunks", snapshot.path, batch.stop, len(chunks))
+            advance(batch.stop, len(chunks), f"{batch.stop / len(chunks):.0%} of the particles")
     return sums

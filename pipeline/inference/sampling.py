@@ -1,6 +1,5 @@
 """Running emcee until the chain has converged."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -10,12 +9,11 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..common.errors import InputError
+from ..common.progress import progress, tracked
 from .chain import THINNING, Chain
 from .moves import SubspaceMove
 from .prior import Prior, Quantity
 from .settings import SamplerSettings
-
-log = logging.getLogger(__name__)
 
 _STARTS_PER_WALKER = 50
 _WARM_UP_STAGES = 3
@@ -61,25 +59,26 @@ def sample(
         walkers = max(settings.walkers, 4 * len(sampled))
         rng = np.random.default_rng(settings.seed)
         start = _best_of_prior(target, walkers, rng)
-        for stage in range(_WARM_UP_STAGES):
+        for stage in tracked(range(_WARM_UP_STAGES), "Warm-up stages"):
             start = _without_stragglers(*leg(start, _STAGE_STEPS, 0, stage), rng)
         names = tuple(quantity.name for quantity in sampled)
         chain = Chain(names, *leg(start, min(4 * _STAGE_STEPS, settings.max_steps), 1, 0))
     saved = time.monotonic()
-    while not chain.converged(settings) and chain.steps < settings.max_steps:
-        if time.monotonic() - saved > _CHECKPOINT_S:
-            log.info("%d steps of about %.0f", chain.steps, chain.steps_needed(settings))
-            checkpoint(chain)
-            saved = time.monotonic()
-        missing = chain.steps_needed(settings) - chain.steps
-        steps = min(max(missing, chain.steps / 10), chain.steps / 2, 5000)
-        steps = min(int(steps) + 1, settings.max_steps - chain.steps)
-        points, density = leg(chain.points[-1], steps, 1, chain.steps)
-        chain = Chain(
-            chain.names,
-            np.vstack([chain.points, points]),
-            np.vstack([chain.log_posterior, density]),
-        )
+    with progress("Sampling") as advance:
+        while not chain.converged(settings) and chain.steps < settings.max_steps:
+            if time.monotonic() - saved > _CHECKPOINT_S:
+                checkpoint(chain)
+                saved = time.monotonic()
+            needed = chain.steps_needed(settings)
+            advance(chain.steps, needed, f"{chain.steps} steps of about {needed:.0f}")
+            steps = min(max(needed - chain.steps, chain.steps / 10), chain.steps / 2, 5000)
+            steps = min(int(steps) + 1, settings.max_steps - chain.steps)
+            points, density = leg(chain.points[-1], steps, 1, chain.steps)
+            chain = Chain(
+                chain.names,
+                np.vstack([chain.points, points]),
+                np.vstack([chain.log_posterior, density]),
+            )
     checkpoint(chain)
     return chain
 

@@ -2,7 +2,9 @@
 
 import click
 
+from .voids_learning import evaluate, gather, infer, train
 
-@click.group()
+
+@click.group(commands=(gather, train, infer, evaluate))
 def voids() -> None:
     """Find cosmic voids, and infer cosmology from them."""

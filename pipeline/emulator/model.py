@@ -10,12 +10,12 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..common.errors import InputError
+from ..common.hdf5 import read_record, reading, write_attributes, write_record
 from ..common.provenance import FORMAT_VERSION
 from .calibration import Calibration
 from .coverage import Coverage
 from .features import Features, Polynomial
 from .process import GaussianProcess, lift
-from .storage import read_record, reading, write_attributes, write_record
 from .table import REDSHIFT_TOLERANCE
 
 
@@ -142,5 +142,5 @@ class Emulator:
 
 
 def load_emulator(path: Path | str) -> Emulator:
-    with reading(Path(path), "an emulator") as file:
+    with reading(Path(path), "an emulator", page="emulator") as file:
         return read_record(file["emulator"], Emulator)

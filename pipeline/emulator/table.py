@@ -10,8 +10,8 @@ import numpy as np
 
 from ..common.arrays import Bools, Floats, Ints
 from ..common.errors import InputError
+from ..common.hdf5 import reading, write_attributes, write_record
 from ..physics.parameters import TRANSFER
-from .storage import reading, write_attributes, write_record
 
 #: Redshifts closer than this are the same redshift.
 REDSHIFT_TOLERANCE = 1e-3
@@ -128,7 +128,7 @@ def rescaled_columns(params: Floats, sim_id: Ints) -> Bools:
 
 
 def read_training_table(path: Path) -> TrainingTable:
-    with reading(path, "a training table") as file:
+    with reading(path, "a training table", page="emulator") as file:
         names = tuple(file["param_names"].asstr("utf-8")[()])
         arrays = {name: np.asarray(file[name], dtype=float) for name in ("params", "z", "k", "p1d")}
         sim_id = file["sim_id"][()]

@@ -1,4 +1,4 @@
-"""HDF5 files of the emulator: opening them, and nested dataclasses as groups of plain arrays."""
+"""HDF5 files of results: opening them, and nested dataclasses as groups of plain arrays."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -10,14 +10,15 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import h5py
 import numpy as np
 
-from ..common.errors import InputError
-from ..common.provenance import require_known_format
+from .errors import InputError
+from .provenance import require_known_format
+from .settings import Settings
 
 Record = TypeVar("Record")
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[Any]:
+def reading(path: Path, kind: str, *, page: str) -> Iterator[Any]:
     """Open a file that should be `kind`; whatever is missing or malformed is an InputError."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give the path of {kind}.")
@@ -28,7 +29,7 @@ def reading(path: Path, kind: str) -> Iterator[Any]:
     except (OSError, KeyError, TypeError, ValueError) as error:
         detail = str(error).strip('"').splitlines()[0]
         raise InputError(
-            f"{path} is not {kind}, or is damaged: {detail}. See docs/emulator.md for the format."
+            f"{path} is not {kind}, or is damaged: {detail}. See docs/{page}.md for the format."
         ) from None
 
 
@@ -39,7 +40,10 @@ def write_attributes(file: Any, attributes: Mapping[str, Any]) -> None:
 
 
 def write_record(group: Any, name: str, value: Any) -> None:
-    """Store a dataclass, a tuple of them, a tuple of names, an array, a number or a text."""
+    """Store a dataclass, a tuple of them or of names, named arrays, an array, a number or a text.
+
+    Settings, and a dictionary of anything but arrays, are stored as JSON.
+    """
     if is_dataclass(value):
         inner = group.require_group(name)
         for field in fields(value):
@@ -49,8 +53,12 @@ def write_record(group: Any, name: str, value: Any) -> None:
             write_record(group.require_group(name), str(index), item)
     elif isinstance(value, tuple):
         group[name] = np.array(value, dtype=h5py.string_dtype())
+    elif isinstance(value, Settings):
+        group[name] = value.model_dump_json()
+    elif isinstance(value, dict) and any(isinstance(each, np.ndarray) for each in value.values()):
+        group.create_group(name).update(value)
     else:
-        group[name] = value
+        group[name] = json.dumps(value) if isinstance(value, dict) else value
 
 
 def read_record(group: Any, kind: type[Record]) -> Record:
@@ -64,8 +72,14 @@ def _read(node: Any, hint: Any) -> Any:
         if isinstance(node, h5py.Group):
             return tuple(read_record(node[str(i)], get_args(hint)[0]) for i in range(len(node)))
         return tuple(node.asstr()[()])
+    if get_origin(hint) is dict:
+        if isinstance(node, h5py.Group):
+            return {name: each[()] for name, each in node.items()}
+        return json.loads(node[()])
     if isinstance(node, h5py.Group):
         return read_record(node, hint)
+    if hasattr(hint, "model_validate_json"):
+        return hint.model_validate_json(node[()])
     if hint is str:
         return node.asstr()[()]
     return node[()] if node.shape else node[()].item()

@@ -1,0 +1,107 @@
+"""Gradient descent on the loss of moment networks."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...common.arrays import Floats, Ints, Singles
+from .networks import DeepSet, Ensemble, build, moments
+from .settings import LearningSettings
+from .split import Lesson
+
+#: How often, at most, the validation loss is taken in one training.
+CHECKS = 50
+_WARM_UP = 0.05
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The ensemble at the epoch of least validation loss, which is infinite if it diverged.
+
+    `held_out[i]` is the output for row `validated[i]` of the lesson, by the member that never
+    trained on it.
+    """
+
+    weights: dict[str, Singles]
+    loss: float
+    epoch: int
+    validated: Ints
+    held_out: Floats
+
+
+def moment_loss(output: Tensor, truth: Tensor) -> Tensor:
+    """Equation 11 of Wang et al. (2023), with means over the batch, summed over parameters.
+
+    Its minimum is at the posterior's mean and variance (Jeffrey & Wandelt 2020). The second term
+    moves only the variance, since it would pull the mean of a skewed posterior aside.
+    """
+    mean, sigma = output.unbind(dim=-2)
+    error = (truth - mean).square()
+    terms = torch.stack([error, (error.detach() - sigma.square()).square()])
+    return (terms.mean(dim=-2) + 1e-12).log().sum()
+
+
+def fit(
+    lesson: Lesson,
+    settings: LearningSettings,
+    device: torch.device,
+    watch: Callable[[int, float], None] = lambda epoch, loss: None,
+) -> Fit:
+    """Train on resolved settings. `watch` is told each validation loss, and may raise.
+
+    All members stop at one epoch, chosen on their validation sets together: a choice for each, on
+    a handful of simulations, would flatter the errors that the calibration rests on.
+    """
+    inputs = torch.from_numpy(lesson.inputs).to(device)
+    targets = torch.from_numpy(lesson.targets).to(device)
+    network = build(settings, inputs.shape[-1], targets.shape[-1], settings.seed).to(device)
+    if isinstance(network, DeepSet):
+        network.standardize(inputs)
+    own = [np.flatnonzero(lesson.part == member) for member in range(settings.members)]
+    longest = max(map(len, own))
+    validation = inputs[torch.from_numpy(np.array([np.resize(rows, longest) for rows in own]))]
+    validated = np.concatenate(own)
+    best = Fit({}, math.inf, 0, validated, np.empty(0))
+    epochs = settings.epochs or 0
+    for epoch in descend(network, inputs, targets, lesson.part, settings):
+        if (epochs - epoch) % math.ceil(epochs / CHECKS):
+            continue
+        output = moments(network, validation).cpu()
+        held_out = torch.cat([each[: len(rows)] for each, rows in zip(output, own, strict=True)])
+        loss = moment_loss(held_out, torch.from_numpy(lesson.targets[validated])).item()
+        if not math.isfinite(loss):
+            break
+        if loss < best.loss:
+            state = {name: each.cpu().numpy().copy() for name, each in network.state_dict().items()}
+            best = Fit(state, loss, epoch, validated, held_out.double().numpy())
+        watch(epoch, loss)
+    return best
+
+
+def descend(
+    network: Ensemble, inputs: Tensor, targets: Tensor, part: Ints, settings: LearningSettings
+) -> Iterator[int]:
+    """AdamW with a warm-up and a cosine decay. Yields the number of each finished epoch."""
+    rng = np.random.default_rng(settings.seed)
+    noise = torch.Generator(inputs.device).manual_seed(settings.seed)
+    taught = [np.flatnonzero(part != member) for member in range(settings.members)]
+    size = min(map(len, taught))
+    batches = max(1, size // (settings.batch_size or size))
+    epochs, peak = settings.epochs or 0, settings.learning_rate or 0
+    optimizer = torch.optim.AdamW(
+        network.parameters(), weight_decay=settings.weight_decay or 0, fused=True
+    )
+    for epoch in range(epochs):
+        order = torch.from_numpy(np.array([rng.permutation(rows)[:size] for rows in taught]))
+        for step, rows in enumerate(order.to(inputs.device).tensor_split(batches, 1)):
+            done = (epoch + (step + 0.5) / batches) / epochs
+            rate = peak * min(done / _WARM_UP, math.cos(math.pi / 2 * done) ** 2)
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.zero_grad()
+            moment_loss(network(inputs[rows], noise), targets[rows]).backward()  # type: ignore[no-untyped-call]
+            optimizer.step()
+        yield epoch + 1

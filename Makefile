@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+DEVELOPING := $(VENV)/.developing
 
 .PHONY: install demo test lint
 
@@ -9,14 +10,18 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(DEVELOPING): $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable ".[dev,voids]"
 	touch $@
 
 demo: $(INSTALLED)
 	test -f demo/campaign.yaml || $(BIN)/darkforest init demo --preset smoke
 	$(BIN)/darkforest -C demo run
 
-test: $(INSTALLED)
+test: $(DEVELOPING)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter need the four source folders under their installed names.
@@ -24,7 +29,7 @@ build/typing/darkforest:
 	mkdir -p $@
 	for name in cli configs pipeline slurm_templates; do ln -s ../../../$$name $@/$$name; done
 
-lint: $(INSTALLED) | build/typing/darkforest
+lint: $(DEVELOPING) | build/typing/darkforest
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p darkforest

@@ -74,7 +74,7 @@ def finished_campaign(root, runs):
         each.paths.record.write_text(json.dumps(record))
         each.paths.simulated.write_text("{}")
         each.paths.flux.touch()
-        flux = record | {"key": each.flux_key, "power_key": each.power_key}
+        flux = record | {"key": each.result_key, "measurement_key": each.measurement_key}
         each.paths.flux.with_suffix(".json").write_text(json.dumps(flux))
     assert all(each.measured for each in survey(campaign).simulations)
 

@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from ..pipeline.campaign.campaign import Campaign
+    from ..pipeline.campaign.campaign import AnyCampaign, Campaign
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def current_campaign() -> "Campaign":
+def any_campaign() -> "AnyCampaign":
     from ..pipeline.campaign.campaign import open_campaign
 
     return open_campaign(click.get_current_context().obj)
+
+
+def current_campaign() -> "Campaign":
+    """For the commands that need a campaign on the forest."""
+    from ..pipeline.campaign.settings import Config
+
+    return any_campaign().of(Config)
 
 
 def latest_emulator() -> Path:
@@ -32,7 +39,7 @@ def suggest(command: str, *, root: Path | None = None) -> None:
     click.echo(f"Next: {command}", err=True)
 
 
-def suggest_next(campaign: "Campaign") -> None:
+def suggest_next(campaign: "AnyCampaign") -> None:
     """From the files alone, so that a scheduler that is down delays nothing."""
     from ..pipeline.campaign.plan import plan
     from ..pipeline.campaign.status import next_step
@@ -40,4 +47,4 @@ def suggest_next(campaign: "Campaign") -> None:
 
     state = survey(campaign)
     busy = {each.id for each in state.simulations if each.history.open}
-    suggest(next_step(state, plan(campaign.config, state, busy=busy), idle=not busy))
+    suggest(next_step(campaign, state, plan(campaign, state, busy=busy), idle=not busy))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..pipeline.common.errors import DarkforestError
-from .context import current_campaign, json_option, suggest, suggest_next
+from .context import any_campaign, current_campaign, json_option, suggest, suggest_next
 from .results import columns, limit_text, proposal_text, results_text
 
 if TYPE_CHECKING:
-    from ..pipeline.campaign.campaign import Campaign
+    from ..pipeline.campaign.campaign import AnyCampaign
     from ..pipeline.campaign.queueing import Standing
     from ..pipeline.campaign.records import Goal
     from ..pipeline.common.progress import Advance
@@ -21,13 +21,13 @@ _retry_option = click.option("--retry", is_flag=True, help="Try simulations that
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Show the exact scripts, and submit nothing.")
-@click.option("--wait", is_flag=True, help="Stay until the simulations and spectra are done.")
+@click.option("--wait", is_flag=True, help="Stay until the simulations are measured.")
 @_retry_option
 def submit(dry_run: bool, wait: bool, retry: bool) -> None:
-    """Start or continue the simulations, each followed by its spectra."""
+    """Start or continue the simulations, each followed by its spectra or voids."""
     from ..pipeline.campaign import checks, driving, requests, submitting
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     state = requests.make_inputs(campaign)
     if dry_run:
         click.echo("\n".join(submitting.scripts(campaign)) or "There is nothing to submit.")
@@ -53,7 +53,7 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
     from ..pipeline.campaign import checks, driving
     from ..pipeline.campaign.survey import survey
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     state = survey(campaign).require_no_conflict()
     checks.require_sound(campaign, state, analyses=True)
     if approve:
@@ -67,7 +67,7 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
             summaries = {name: a.summary for name, a in latest.analyses.items() if a.summary}
             click.echo(results_text(summaries))
             if latest.proposal:
-                click.echo("\n" + proposal_text(latest.proposal, campaign.config))
+                click.echo("\n" + proposal_text(latest.proposal, current_campaign().config))
         click.echo(standing.plan.held or f"The campaign has ended: {standing.plan.ended}.")
         suggest_next(campaign)
     else:
@@ -80,7 +80,7 @@ def status(as_json: bool) -> None:
     """Show where the campaign and each simulation stand."""
     from ..pipeline.campaign.status import status
 
-    report = status(current_campaign())
+    report = status(any_campaign())
     click.echo(json.dumps(report) if as_json else _status_text(report))
     suggest(report["next"])
 
@@ -111,19 +111,19 @@ def job(context: click.Context, name: str, item: int, as_rank: bool) -> None:
         context.exit(1)
 
 
-def _drive(campaign: "Campaign", goal: "Goal", *, retry: bool) -> "Standing":
+def _drive(campaign: "AnyCampaign", goal: "Goal", *, retry: bool) -> "Standing":
     from ..pipeline.campaign.driving import drive
     from ..pipeline.common.progress import progress
 
     with progress("Simulations done") as advance:
-        return drive(campaign, goal, retry=retry, observe=_Progress(campaign, advance))
+        return drive(campaign, goal, retry=retry, observe=_Progress(advance))
 
 
 class _Progress:
     """Counts the simulations that are done, and logs each round's bound as it arrives."""
 
-    def __init__(self, campaign: "Campaign", advance: "Advance") -> None:
-        self._steering, self._advance = campaign.config.steering_name, advance
+    def __init__(self, advance: "Advance") -> None:
+        self._advance = advance
         self._said: set[str] = set()
 
     def __call__(self, standing: "Standing") -> None:
@@ -132,8 +132,9 @@ class _Progress:
         state, lines = standing.survey, []
         runs = [each for each in state.simulations if each.planned.role != "excluded"]
         for round_ in state.rounds:
-            if (analysis := round_.analyses.get(self._steering)) and analysis.summary:
-                lines.append(f"Round {round_.number}: {limit_text(analysis.summary)}")
+            for name, analysis in round_.analyses.items():
+                if analysis.summary:
+                    lines.append(f"Round {round_.number}, {name}: {limit_text(analysis.summary)}")
         lines += [f"Simulation {s.id} failed: {s.history.failure}" for s in runs if s.given_up]
         if runs:
             self._advance(sum(each.measured for each in runs), len(runs))
@@ -142,7 +143,7 @@ class _Progress:
         self._said.update(lines)
 
 
-def _report(campaign: "Campaign", standing: "Standing") -> None:
+def _report(campaign: "AnyCampaign", standing: "Standing") -> None:
     from ..pipeline.campaign.plan import failures
 
     for record in standing.submitted:

@@ -5,13 +5,15 @@ from pathlib import Path
 import click
 
 from ..pipeline.common.errors import InputError
-from .context import current_campaign, suggest, suggest_next
+from .context import any_campaign, current_campaign, suggest, suggest_next
 
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
-    "--preset", type=click.Choice(["smoke", "rehearsal", "production", "paper"]), required=True
+    "--preset",
+    type=click.Choice(["smoke", "rehearsal", "production", "paper", "voids"]),
+    required=True,
 )
 @click.option(
     "--scheduler", type=click.Choice(["local", "slurm"]), default="local", show_default=True
@@ -23,7 +25,7 @@ def init(folder: Path, preset: str, scheduler: str) -> None:
     folder = click.get_current_context().obj / folder
     created = create_campaign(folder, preset, scheduler=scheduler)
     click.echo(f"{'Wrote' if created else 'Kept'} {folder / 'campaign.yaml'}")
-    ready = preset in ("smoke", "rehearsal") and scheduler == "local"
+    ready = preset in ("smoke", "rehearsal", "voids") and scheduler == "local"
     suggest("darkforest run" if ready else "edit it, then darkforest doctor", root=folder)
 
 
@@ -33,9 +35,9 @@ def doctor() -> None:
     from ..pipeline.campaign.checks import estimate, problems
     from ..pipeline.campaign.survey import survey
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     state = survey(campaign)
-    if (needed := estimate(campaign.config, state)).runs:
+    if (needed := estimate(campaign, state)).runs:
         hours = needed.core_hours
         cost = "unknown until one has run" if hours is None else f"about {hours:,.3g}"
         click.echo(
@@ -55,14 +57,13 @@ def doctor() -> None:
 @click.command()
 def design() -> None:
     """Make the maximin Latin hypercube."""
-    from ..pipeline.campaign.keys import Keys
     from ..pipeline.campaign.requests import make_design
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     state = make_design(campaign)
     runs = [s for s in state.simulations if s.planned.role == "training" and s.planned.round == 0]
     click.echo(f"{len(runs)} runs in {campaign.layout.round(0).design}")
-    if state.rounds[0].design["key"] != Keys(campaign.config).design:
+    if state.rounds[0].design["key"] != campaign.probe.keys.design:
         click.echo(
             "That design has been started on, so later changes to it do not apply.", err=True
         )
@@ -74,7 +75,7 @@ def ics() -> None:
     """Write every input file of each simulation."""
     from ..pipeline.campaign.requests import make_inputs
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     ready = sum(each.prepared for each in make_inputs(campaign).simulations)
     click.echo(f"{ready} simulations have their inputs in {campaign.layout.root / 'sims'}")
     suggest_next(campaign)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..pipeline.common.errors import DarkforestError, InputError
-from .context import current_campaign, suggest, suggest_next
+from .context import any_campaign, current_campaign, suggest, suggest_next
 from .spectra_file import FILE_OPTIONS, measure_file
 
 
@@ -35,7 +35,8 @@ def simulate(folder: Path, **options: Any) -> None:
         raise DarkforestError(f"{folder} stopped at a checkpoint. The same command continues it.")
     click.echo(f"{folder} has finished.")
     if campaign:
-        suggest("darkforest spectra", root=campaign.layout.root)
+        command = "spectra" if campaign.config.measurement == "spectra" else "submit"
+        suggest(f"darkforest {command}", root=campaign.layout.root)
     else:
         snapshot = shlex.quote(str(max(folder.glob("*/PART_*"), default=folder)))
         click.echo(f"Next: darkforest spectra --snapshot {snapshot}", err=True)
@@ -67,7 +68,7 @@ def prune(yes: bool, dry_run: bool) -> None:
     from ..pipeline.campaign import pruning
     from ..pipeline.campaign.survey import survey
 
-    campaign = current_campaign()
+    campaign = any_campaign()
     found = list(pruning.candidates(campaign, survey(campaign).require_no_conflict()))
     for each in found:
         names = ", ".join(folder.name for folder in each.folders)
@@ -81,7 +82,8 @@ def prune(yes: bool, dry_run: bool) -> None:
         suggest("darkforest prune --yes")
         return
     else:
-        question = f"Delete {size}? The settings under spectra can then no longer change"
+        section = campaign.config.measurement
+        question = f"Delete {size}? The settings under {section} can then no longer change"
         if not yes:
             click.confirm(question, abort=True, err=True)
         for each in doomed:

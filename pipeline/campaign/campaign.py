@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from ..common.claims import claimed
 from ..common.errors import InputError
@@ -14,13 +14,40 @@ from ..scheduler.choose import make_scheduler
 from ..scheduler.interface import Scheduler, current_job_id
 from .config import load_config
 from .layout import Layout, record_of
-from .settings import Config
+from .settings import AnyConfig, BaseConfig, Config, VoidConfig
+
+if TYPE_CHECKING:
+    from .probes.base import Probe
+
+Wanted = TypeVar("Wanted", bound=BaseConfig)
 
 
 @dataclass(frozen=True)
-class Campaign:
+class Campaign(Generic[AnyConfig]):
+    """`Campaign` alone is one on the forest, and `AnyCampaign` one with either probe."""
+
     layout: Layout
-    config: Config
+    config: AnyConfig
+
+    @property
+    def probe(self) -> "Probe[BaseConfig]":
+        """A new one each time, since it keeps what it has read of the user's files."""
+        from .probes.forest import ForestProbe
+        from .probes.voids import VoidProbe
+
+        if isinstance(self.config, VoidConfig):
+            return VoidProbe(self.of(VoidConfig))
+        return ForestProbe(self.of(Config))
+
+    def of(self, kind: type[Wanted]) -> "Campaign[Wanted]":
+        """This campaign, for a command that works with only one probe."""
+        if not isinstance(self.config, kind):
+            raise InputError(
+                f"{self.layout.config} has `probe: {self.config.probe}`, and this command needs "
+                f"`probe: {kind.model_fields['probe'].default}`. `darkforest status` names the "
+                "next step."
+            )
+        return cast(Campaign[Wanted], self)
 
     @cached_property
     def scheduler(self) -> Scheduler:
@@ -38,7 +65,10 @@ class Campaign:
         return self.claim(self.layout.dispatch_claim, wait_s=wait_s)
 
 
-def open_campaign(root: Path) -> Campaign:
+AnyCampaign = Campaign[BaseConfig]
+
+
+def open_campaign(root: Path) -> AnyCampaign:
     layout = Layout(root.absolute())
     if not layout.config.exists():
         raise InputError(

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..common.errors import InputError
 from ..common.files import expanded, read_text
-from .settings import Config, Site
+from .settings import PROBES, BaseConfig, Site
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -21,14 +21,22 @@ _MOST_ERRORS = 2
 _MOST_VALUES = 200_000
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path) -> BaseConfig:
     """The settings, with the site file applied and every path made absolute."""
-    config = validated(Config, read_yaml(path), path)
+    content = read_yaml(path)
+    if str(probe := content.get("probe", "forest")) not in PROBES:
+        raise InputError(f"{path}: probe is {probe!r}: it should be {' or '.join(PROBES)}.")
+    config = validated(PROBES[probe], content, path)
     if (site_file := config.scheduler.site_file) is None:
         return config
     shared = validated(Site, read_yaml(site_file), site_file)
     site = merged(config.scheduler.model_dump(), shared.model_dump(exclude_unset=True))
     return config.model_copy(update={"scheduler": validated(Site, site, site_file)})
+
+
+def config_of(content: Mapping[str, Any]) -> BaseConfig:
+    """Settings that darkforest itself wrote: a preset, or those frozen with a job."""
+    return PROBES[content.get("probe", "forest")].model_validate(content)
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,7 +99,7 @@ def validated(model: type[Model], content: Mapping[str, Any], source: Path) -> M
         # A union reports once for each of its members: our own message, or else the last, is best.
         by_key: dict[str, Any] = {}
         for fault in error.errors():
-            key = ".".join(_keys(fault["loc"], content))
+            key = ".".join(_keys(fault["loc"], content, model))
             if by_key.get(key, {}).get("type") != "value_error":
                 by_key[key] = fault
         parents = {key.rpartition(".")[0] for key in by_key}
@@ -100,7 +108,7 @@ def validated(model: type[Model], content: Mapping[str, Any], source: Path) -> M
         raise InputError("\n".join(lines[:_MOST_ERRORS])) from None
 
 
-def _keys(location: tuple[int | str, ...], content: Any) -> Iterator[str]:
+def _keys(location: tuple[int | str, ...], content: Any, model: type[BaseModel]) -> Iterator[str]:
     """The steps of an error's location that are in the file, not names of a union's members."""
     for step in location:
         names = {str(key): key for key in content} if isinstance(content, dict) else {}
@@ -108,7 +116,7 @@ def _keys(location: tuple[int | str, ...], content: Any) -> Iterator[str]:
             content = content[names[str(step)]]
         elif isinstance(content, list) and isinstance(step, int) and step < len(content):
             content = content[step]
-        elif not (isinstance(content, dict) and step is location[-1] and step in _names(Config)):
+        elif not (isinstance(content, dict) and step is location[-1] and step in _names(model)):
             continue
         yield str(step)
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from ..common.claims import Busy
-from .campaign import Campaign
-from .plan import PREPARATION
+from .campaign import AnyCampaign
+from .plan import ANALYSIS, PREPARATION, SIMULATION
 from .queueing import Item, Standing, ask_scheduler, by_scheduler, look
 from .records import Goal, Outcome, next_number, read_jobs, read_orders
 from .submitting import submit
@@ -21,13 +21,14 @@ _CANCEL_WAIT_S = 30
 
 
 def advance(
-    campaign: Campaign, goal: Goal, *, chained: bool, since: int, analysis: bool = True
+    campaign: AnyCampaign, goal: Goal, *, chained: bool, since: int, analysis: bool = True
 ) -> Standing | None:
     """Queue what can run towards the goal, for the request that began at job number `since`.
 
     If `chained`, a job that does this again is left waiting on the others. Without `analysis` the
-    caller trains, samples and proposes. Returns None if the request was cancelled or replaced.
+    caller does what is left to one process. Returns None if the request was cancelled or replaced.
     """
+    stages = (*SIMULATION, "search", *ANALYSIS * analysis) if goal == "campaign" else SIMULATION
     suspects: Sequence[Item] = ()
     for last_look in (False, True):
         with campaign.dispatching():
@@ -42,9 +43,7 @@ def advance(
                 standing = look(campaign)
             suspects = standing.queue.missing
             if last_look or not suspects:
-                return submit(
-                    campaign, standing, goal if analysis else "simulations", chained=chained
-                )
+                return submit(campaign, standing, stages, chained=chained)
         if any(job.scheduler != "local" for job, _ in suspects):
             grace_s = campaign.config.scheduler.grace_s
             log.info("A job has left no record; waiting %g s for its files", grace_s)
@@ -52,7 +51,7 @@ def advance(
     raise AssertionError
 
 
-def cancel(campaign: Campaign) -> int:
+def cancel(campaign: AnyCampaign) -> int:
     """End the chain, then its jobs, even if the disk is full. Returns how many tasks stopped."""
     layout = campaign.layout
     with ExitStack() as held:
@@ -79,7 +78,7 @@ def _is_new_batch(standing: Standing) -> bool:
     return any(0 < task.round == len(standing.survey.rounds) for task in standing.plan.tasks)
 
 
-def _close_lost(campaign: Campaign, suspects: Sequence[Item]) -> None:
+def _close_lost(campaign: AnyCampaign, suspects: Sequence[Item]) -> None:
     """Record the end of those items that are still missing after the grace period."""
     if not suspects:
         return

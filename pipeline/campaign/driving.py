@@ -10,7 +10,7 @@ from ..common.errors import DarkforestError, InputError
 from ..common.files import write_json
 from ..common.provenance import stamp
 from ..scheduler.interface import SchedulerDown
-from .campaign import Campaign
+from .campaign import AnyCampaign
 from .dispatch import advance, cancel
 from .plan import ANALYSIS, Task, plan
 from .queueing import Standing
@@ -24,14 +24,14 @@ _PAUSES_S = {"local": (0.25, 5.0), "slurm": (1.0, 60.0)}
 _PATIENCE_S = 1800
 
 
-def start(campaign: Campaign, goal: Goal, *, retry: bool = False) -> Standing:
+def start(campaign: AnyCampaign, goal: Goal, *, retry: bool = False) -> Standing:
     """Queue the first jobs and return. Each then queues what follows it."""
     orders = _give_orders(campaign, goal, chained=True, retry=retry)
     return _advance(campaign, orders.goal or goal, chained=True, since=orders.since)
 
 
 def drive(
-    campaign: Campaign,
+    campaign: AnyCampaign,
     goal: Goal,
     *,
     retry: bool = False,
@@ -55,7 +55,7 @@ def drive(
 
 
 def _until_idle(
-    campaign: Campaign, goal: Goal, since: int, observe: Callable[[Standing], None]
+    campaign: AnyCampaign, goal: Goal, since: int, observe: Callable[[Standing], None]
 ) -> Standing:
     kind = campaign.config.scheduler.kind
     here = goal == "campaign" and kind == "local"
@@ -64,7 +64,7 @@ def _until_idle(
 
     def due(state: Survey) -> list[Task]:
         allowed = state.orders.allow(campaign.config, since)
-        return plan(campaign.config, state).of(*ANALYSIS) if allowed else []
+        return plan(campaign, state).of(*ANALYSIS) if allowed else []
 
     changed = answered = time.monotonic()
     while True:
@@ -93,16 +93,16 @@ def _until_idle(
         time.sleep(min(least_s + (answered - changed) / 100, most_s))
 
 
-def approve(campaign: Campaign, state: Survey) -> None:
+def approve(campaign: AnyCampaign, state: Survey) -> None:
     """Release the batch that is held, and only that one."""
-    if not plan(campaign.config, state).held:
+    if not plan(campaign, state).held:
         raise InputError("No batch waits for approval. Run without --approve.")
     latest = state.rounds[-1]
     write_json(campaign.layout.round(latest.number).approval, stamp(latest.proposal_key))
 
 
 def _advance(
-    campaign: Campaign, goal: Goal, *, chained: bool, since: int, analysis: bool = True
+    campaign: AnyCampaign, goal: Goal, *, chained: bool, since: int, analysis: bool = True
 ) -> Standing:
     if standing := advance(campaign, goal, chained=chained, since=since, analysis=analysis):
         return standing
@@ -112,7 +112,7 @@ def _advance(
     )
 
 
-def _give_orders(campaign: Campaign, goal: Goal, *, chained: bool, retry: bool) -> Orders:
+def _give_orders(campaign: AnyCampaign, goal: Goal, *, chained: bool, retry: bool) -> Orders:
     with campaign.dispatching():
         state = survey(campaign).require_no_conflict()
         earlier, number = state.orders, next_number(campaign.layout)

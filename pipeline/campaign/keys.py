@@ -4,10 +4,10 @@ Each hashes a stage's settings, its algorithm's version and the keys of what it 
 user's file enters by its content. Paths, times and site settings never enter.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
 from pydantic import BaseModel
 
@@ -16,49 +16,82 @@ from ..emulator.settings import ALGORITHM_VERSION as EMULATOR_VERSION
 from ..forest.settings import ALGORITHM_VERSION as SPECTRA_VERSION
 from ..inference.settings import PROPOSAL_VERSION, SAMPLER_VERSION
 from ..simulation.settings import ALGORITHM_VERSION as INPUTS_VERSION
-from .settings import Config
+from ..voids.settings import ALGORITHM_VERSION as FINDER_VERSION
+from .settings import AnyConfig, Config, VoidConfig
+
+if TYPE_CHECKING:
+    from .simulations import Planned
 
 DESIGN_VERSION = 1
 
 
-class Keys:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+class RunKeys(Generic[AnyConfig]):
+    """Of the stages that all probes share: up to the training set."""
+
+    _measurement_version: int
+
+    def __init__(self, config: AnyConfig) -> None:
+        self.config = config
 
     @cached_property
     def simulation_settings(self) -> dict[str, Any]:
-        settings = self._config.simulation
-        table = _contents([settings.uv_table]) if settings.uv_table else None
-        return {**plain(settings), "uv_table": table}
+        return dict(plain(self.config.simulation))
 
     @cached_property
-    def spectra_settings(self) -> dict[str, Any]:
-        return dict(plain(self._config.spectra))
+    def measurement_settings(self) -> dict[str, Any]:
+        return dict(plain(getattr(self.config, self.config.measurement)))
 
     @cached_property
     def design(self) -> str:
-        return digest(DESIGN_VERSION, plain(self._config.design), self._config.inputs)
+        return digest(DESIGN_VERSION, plain(self.config.design), self.config.inputs)
 
-    def simulation(self, parameters: Mapping[str, float], overrides: Mapping[str, Any]) -> str:
-        return digest(INPUTS_VERSION, self._simulation, overrides, parameters)
+    def simulation(self, planned: "Planned") -> str:
+        return digest(INPUTS_VERSION, self._simulation, planned.overrides, planned.parameters)
 
-    def power(self, simulation: str) -> str:
-        """Of what takes the snapshots to make: the flux power, T0 and gamma_igm."""
-        return digest(SPECTRA_VERSION, self._spectra, simulation)
+    def measurement(self, simulation: str) -> str:
+        """Of what takes the snapshots to make."""
+        return digest(self._measurement_version, self._measurement, simulation)
 
-    def flux(self, power: str) -> str:
-        """Of that together with u0."""
-        return digest(self._windows, power)
+    def result(self, measurement: str) -> str:
+        """Of all that is stored for a simulation."""
+        return measurement
 
-    def training(self, fluxes: Sequence[str], left_out: Sequence[int]) -> str:
-        return digest(self._config.training.rescalings, fluxes, left_out)
+    def training(self, results: Sequence[str], left_out: Sequence[int]) -> str:
+        return digest(results, left_out)
+
+    @cached_property
+    def _simulation(self) -> str:
+        return digest(self.simulation_settings)
+
+    @cached_property
+    def _measurement(self) -> str:
+        return digest(self.measurement_settings)
+
+
+class Keys(RunKeys[Config]):
+    """Of the forest."""
+
+    _measurement_version = SPECTRA_VERSION
+
+    @cached_property
+    def simulation_settings(self) -> dict[str, Any]:
+        settings = self.config.simulation
+        table = _contents([settings.uv_table]) if settings.uv_table else None
+        return {**plain(settings), "uv_table": table}
+
+    def result(self, measurement: str) -> str:
+        """u0 can be found again without the snapshots."""
+        return digest(self._windows, measurement)
+
+    def training(self, results: Sequence[str], left_out: Sequence[int]) -> str:
+        return digest(self.config.training.rescalings, results, left_out)
 
     def emulator(self, training: str) -> str:
-        return digest(EMULATOR_VERSION, plain(self._config.emulator), training)
+        return digest(EMULATOR_VERSION, plain(self.config.emulator), training)
 
     def chain(self, emulator: str, analysis: str, side_runs: Sequence[str]) -> str:
         """A chain does not depend on when sampling stops, so a stricter target continues it."""
-        config, settings = self._config, self._config.analyses[analysis]
+        config, settings = self.config, self.config.analyses[analysis]
         models = [settings.model, *(d.mock.model for d in settings.data if d.mock and d.mock.model)]
         files = [file for model in models for file in model.files()]
         files += [file for data in settings.data for file in data.files()]
@@ -67,22 +100,22 @@ class Keys:
         return digest(sampler, plain(settings), _contents(files), emulator, side_runs, residual)
 
     def summary(self, chain: str) -> str:
-        return digest(plain(self._config.sampler), chain)
+        return digest(plain(self.config.sampler), chain)
 
     def proposal(self, summaries: Sequence[str]) -> str:
-        return digest(PROPOSAL_VERSION, plain(self._config.propose), self._config.inputs, summaries)
-
-    @cached_property
-    def _simulation(self) -> str:
-        return digest(self.simulation_settings)
-
-    @cached_property
-    def _spectra(self) -> str:
-        return digest(self.spectra_settings)
+        return digest(PROPOSAL_VERSION, plain(self.config.propose), self.config.inputs, summaries)
 
     @cached_property
     def _windows(self) -> list[tuple[float, float]]:
-        return [self._config.training.u0_windows[z] for z in self._config.simulation.redshifts]
+        return [self.config.training.u0_windows[z] for z in self.config.simulation.redshifts]
+
+
+class VoidKeys(RunKeys[VoidConfig]):
+    _measurement_version = FINDER_VERSION
+
+    def simulation(self, planned: "Planned") -> str:
+        """The id sets the phases."""
+        return digest(super().simulation(planned), planned.id)
 
 
 def plain(value: Any) -> Any:

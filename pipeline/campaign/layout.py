@@ -34,6 +34,13 @@ class SimulationPaths:
         return self.folder / "flux.h5"
 
     @property
+    def voids(self) -> Path:
+        return self.folder / "voids.h5"
+
+    def result(self, measurement: str) -> Path:
+        return {"spectra": self.flux, "voids": self.voids}[measurement]
+
+    @property
     def pruned(self) -> Path:
         return self.folder / "pruned.json"
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..common.errors import DarkforestError
 from ..common.files import read_json
 from ..common.provenance import stamp
@@ -26,14 +28,14 @@ def measure(campaign: Campaign, simulation: Simulation, *, threads: int) -> None
     """The caller holds the claim. Under MPI every rank calls this, and the first one writes."""
     config, paths = campaign.config, simulation.paths
     earlier = read_json(record_of(paths.flux)) if paths.flux.exists() else None
-    if earlier and earlier["power_key"] == simulation.power_key:
+    if earlier and earlier["measurement_key"] == simulation.measurement_key:
         powers, settings = read_flux(paths.flux), earlier["settings"]
     else:
-        powers, settings = _powers(config, simulation, threads), Keys(config).spectra_settings
+        powers, settings = _powers(config, simulation, threads), Keys(config).measurement_settings
     if rank() == 0:
         record = stamp(
-            simulation.flux_key,
-            power_key=simulation.power_key,
+            simulation.result_key,
+            measurement_key=simulation.measurement_key,
             settings=settings,
             run=_provenance(simulation, powers),
             z=config.simulation.redshifts,
@@ -43,6 +45,13 @@ def measure(campaign: Campaign, simulation: Simulation, *, threads: int) -> None
         )
         with storing(paths.flux, record) as temporary:
             write_flux(temporary, powers, record)
+
+
+def verifies(config: Config, simulation: Simulation) -> bool:
+    powers = read_flux(simulation.paths.flux)
+    stored, wanted = [power.z for power in powers], config.simulation.redshifts
+    sound = all(np.all((power.p1d > 0) & (power.p1d < np.inf)) for power in powers)
+    return sound and len(stored) == len(wanted) and np.allclose(stored, wanted, atol=1e-3)
 
 
 def _powers(config: Config, simulation: Simulation, threads: int) -> list[FluxPower]:

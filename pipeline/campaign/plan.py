@@ -1,16 +1,23 @@
 """The one place that decides what can run next."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from .campaign import AnyCampaign
 from .settings import Config
 from .simulations import Simulation
 from .survey import Round, Survey
 
-Stage = Literal["design", "ics", "simulate", "spectra", "train", "sample", "propose"]
+Stage = Literal[
+    "design", "ics", "simulate", "measure",
+    "train", "sample", "propose",  # Of the forest.
+    "search", "learn", "evaluate", "infer",  # Of voids.
+]  # fmt: skip
 PREPARATION: tuple[Stage, ...] = ("design", "ics")
-ANALYSIS: tuple[Stage, ...] = ("train", "sample", "propose")
+SIMULATION: tuple[Stage, ...] = ("simulate", "measure")
+#: What one process does in turn. A search is shared between several.
+ANALYSIS: tuple[Stage, ...] = ("train", "sample", "propose", "learn", "evaluate", "infer")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Plan:
     ended: str | None = None
     held: str | None = None
     blocked: str | None = None
+    by_budget: bool = False
 
     @property
     def finished(self) -> bool:
@@ -43,9 +51,10 @@ class Plan:
 
 
 def plan(
-    config: Config, survey: Survey, *, busy: Collection[int] = (), analysing: bool = False
+    campaign: AnyCampaign, survey: Survey, *, busy: Collection[int] = (), analysing: bool = False
 ) -> Plan:
     """`busy` holds the simulations that are queued or running; `analysing` is so for the rest."""
+    config = campaign.config
     if survey.conflict:
         return Plan(blocked=survey.conflict, under_way=bool(busy) or analysing)
     if not survey.rounds or survey.side_runs_missing:
@@ -57,15 +66,16 @@ def plan(
     tasks = [task for task in tasks if not (spent and task.stage in ("ics", "simulate"))]
     under_way = analysing or any(each.id in busy for each in unfinished)
     latest = survey.rounds[-1]
-    if analysing or not latest.training_key or config.steering_name not in latest.analyses:
+    ending = campaign.probe.outlook(survey) if latest.training_key and not analysing else None
+    if ending is None:
         if tasks or under_way:
             return Plan(tuple(tasks), under_way)
         if unfinished:
-            return Plan(ended=f"it has spent run.max_core_hours = {config.run.max_core_hours:g}")
+            reason = f"it has spent run.max_core_hours = {config.run.max_core_hours:g}"
+            return Plan(ended=reason, by_budget=True)
         return Plan(blocked=failures([each for each in wanted if each.given_up]))
 
-    ending = _after_analysis(config, survey, latest)
-    if ending.of(*ANALYSIS) and (failure := survey.analysis_history.failure):
+    if ending.of("search", *ANALYSIS) and (failure := survey.analysis_history.failure):
         ending = Plan(blocked=f"The analysis of round {latest.number} failed: {failure}")
     if tasks or under_way:
         return Plan((*tasks, *ending.tasks), under_way)
@@ -73,76 +83,16 @@ def plan(
     return Plan(blocked=failures(lost)) if lost and ending.finished else ending
 
 
-def analysis_tasks(round_: Round, names: Collection[str]) -> Iterator[Task]:
-    """What it takes for these analyses of a complete round to be up to date, in order."""
-    stale = [
-        name for name in names if name in round_.analyses and not round_.analyses[name].summary
-    ]
-    if stale and not round_.trained:
-        yield Task("train", round_.number)
-    yield from (Task("sample", round_.number, analysis=name) for name in stale)
-
-
 def judged_rounds(config: Config, survey: Survey) -> list[Round]:
     """The rounds whose posteriors decide convergence, oldest first."""
     return list(survey.rounds[-config.propose.convergence.rounds - 1 :])
 
 
-def batch_size(config: Config, survey: Survey) -> int:
-    """Of the latest round's proposal, as far as the budget in simulations allows."""
-    proposal = survey.rounds[-1].proposal
-    size = len(proposal["batch"]) if proposal else 0
-    used = sum(each.planned.role in ("training", "excluded") for each in survey.simulations)
-    return min(size, (config.run.max_simulations or used + size) - used)
-
-
 def _next_stage(simulation: Simulation) -> Task:
     stage: Stage = (
-        "spectra" if simulation.simulated else "simulate" if simulation.prepared else "ics"
+        "measure" if simulation.simulated else "simulate" if simulation.prepared else "ics"
     )
     return Task(stage, simulation.planned.round, simulation.id)
-
-
-def _after_analysis(config: Config, survey: Survey, latest: Round) -> Plan:
-    """The steering analysis comes first. The others wait until no more runs will be added."""
-    steering = config.steering_name
-    if tasks := tuple(analysis_tasks(latest, [steering])):
-        return Plan(tasks)
-    if not latest.trained:
-        return Plan((Task("train", latest.number),))
-    summary = latest.analyses[steering].summary
-    if summary and not summary["converged"]:
-        return Plan(blocked=f"Round {latest.number}, {steering}: {summary['no_limit']}.")
-    if survey.imported:
-        ended: str | None = "an imported table takes no further simulations"
-    elif latest.proposal is None:
-        earlier = (
-            t for each in judged_rounds(config, survey) for t in analysis_tasks(each, [steering])
-        )
-        return Plan((*earlier, Task("propose", latest.number)))
-    else:
-        ended = "it has converged" if survey.converged else spent_budget(config, survey)
-    if ended:
-        tasks = tuple(analysis_tasks(latest, config.analyses))
-        return Plan(tasks) if tasks else Plan(ended=ended)
-    if config.run.hold_for_approval and not latest.approved:
-        return Plan(held=f"The batch proposed in round {latest.number} waits for your approval.")
-    return Plan((Task("design", latest.number + 1),))
-
-
-def spent_budget(config: Config, survey: Survey) -> str | None:
-    run, size = config.run, batch_size(config, survey)
-    if run.max_rounds is not None and len(survey.rounds) > run.max_rounds:
-        return f"it has reached run.max_rounds = {run.max_rounds} without converging"
-    if size < 1:
-        return f"it has reached run.max_simulations = {run.max_simulations} without converging"
-    costs = [each.history.core_hours for each in survey.rounds[-1].training]
-    if (
-        run.max_core_hours
-        and survey.core_hours + size * sum(costs) / len(costs) > run.max_core_hours
-    ):
-        return f"another batch would pass run.max_core_hours = {run.max_core_hours:g}"
-    return None
 
 
 def failures(lost: list[Simulation]) -> str:

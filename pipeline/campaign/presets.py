@@ -14,9 +14,8 @@ from pydantic import BaseModel
 from ..common.errors import InputError
 from ..common.files import read_text, write_text
 from ..inference.data.settings import MockSettings
-from .config import merged, read_yaml
+from .config import config_of, merged, read_yaml
 from .layout import Layout
-from .settings import Config
 
 _FOLDER = Path(str(files("darkforest.configs")))
 _WIDTH = 100
@@ -40,7 +39,8 @@ def preset_text(preset: str, *, scheduler: str) -> str:
     content = merged(_content(preset), {"scheduler": {"kind": scheduler}})
     lines = read_text(_FOLDER / f"{preset}.yaml").splitlines()
     heading = takewhile(lambda line: line.startswith("#"), lines)
-    return "\n".join([*heading, *_block(Config.model_validate(content), depth=0)]) + "\n"
+    config = config_of(content)
+    return "\n".join([*heading, *_block(config, depth=0, unused=config.unused)]) + "\n"
 
 
 def _content(preset: str) -> dict[str, Any]:
@@ -48,16 +48,18 @@ def _content(preset: str) -> dict[str, Any]:
     return merged(_content(content.pop("based_on")), content) if "based_on" in content else content
 
 
-def _block(settings: BaseModel | dict[str, Any], *, depth: int) -> Iterator[str]:
+def _block(
+    settings: BaseModel | dict[str, Any], *, depth: int, unused: tuple[str, ...]
+) -> Iterator[str]:
     indent = "  " * depth
     fields = type(settings).model_fields if isinstance(settings, BaseModel) else {}
-    for name, value in dict(settings).items():
+    for name, value in (item for item in dict(settings).items() if item[0] not in unused):
         comment = (fields[name].description or "") if fields else ""
         nested = isinstance(value, BaseModel) and name != "model"
         if (nested and (fields or depth < 2)) or (name in _LISTINGS and value):
             yield from [""] * (depth == 0)
             yield from _commented(f"{indent}{name}:", comment, indent)
-            yield from _block(value, depth=depth + 1)
+            yield from _block(value, depth=depth + 1, unused=unused)
         elif name == "data" and value[0].mock:
             yield from _commented(f"{indent}{name}:", comment, indent)
             block = yaml.safe_dump(

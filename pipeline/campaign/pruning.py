@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
-import numpy as np
 
 from ..common.errors import DarkforestError
 from ..common.files import write_json
 from ..common.provenance import FORMAT_VERSION
-from ..forest.store import read_flux
-from .campaign import Campaign
+from .campaign import AnyCampaign
 from .simulations import Simulation
 from .survey import Survey
 
@@ -27,7 +25,7 @@ class Candidate:
     kept: str | None
 
 
-def candidates(campaign: Campaign, survey: Survey) -> Iterator[Candidate]:
+def candidates(campaign: AnyCampaign, survey: Survey) -> Iterator[Candidate]:
     """Every simulation that holds particle data."""
     for simulation in survey.simulations:
         output = simulation.paths.output
@@ -39,7 +37,7 @@ def candidates(campaign: Campaign, survey: Survey) -> Iterator[Candidate]:
             )
 
 
-def prune(campaign: Campaign, candidate: Candidate) -> None:
+def prune(campaign: AnyCampaign, candidate: Candidate) -> None:
     """The record comes first, so that a run with half its data is never taken for a damaged one."""
     paths = candidate.simulation.paths
     with campaign.claim(paths.claim):
@@ -50,20 +48,20 @@ def prune(campaign: Campaign, candidate: Candidate) -> None:
             shutil.rmtree(folder)
 
 
-def _reason_to_keep(campaign: Campaign, simulation: Simulation, folders: list[Path]) -> str | None:
+def _reason_to_keep(
+    campaign: AnyCampaign, simulation: Simulation, folders: list[Path]
+) -> str | None:
     if any(path.is_symlink() for path in (simulation.paths.output, *folders)):
         return "its data lie outside the campaign"
     if not simulation.measured:
-        return "its spectra are not stored, or not up to date"
+        return f"its {campaign.config.measurement} are not stored, or not up to date"
+    name = simulation.result.name
     try:
-        powers = read_flux(simulation.paths.flux)
+        if not campaign.probe.verifies(simulation):
+            return f"its {name} does not verify"
     except DarkforestError:
-        return "its flux.h5 cannot be read"
-    with h5py.File(simulation.paths.flux) as file:
-        if file.attrs.get("key") != simulation.flux_key:
-            return "its flux.h5 belongs to another run"
-    stored, wanted = [power.z for power in powers], campaign.config.simulation.redshifts
-    sound = all(np.all((power.p1d > 0) & (power.p1d < np.inf)) for power in powers)
-    if not (sound and len(stored) == len(wanted) and np.allclose(stored, wanted, atol=1e-3)):
-        return "its flux.h5 does not verify"
+        return f"its {name} cannot be read"
+    with h5py.File(simulation.result) as file:
+        if file.attrs.get("key") != simulation.result_key:
+            return f"its {name} belongs to another run"
     return None

@@ -8,7 +8,7 @@ from ..common.claims import holder
 from ..scheduler.choose import make_scheduler
 from ..scheduler.interface import Entry, Job, Scheduler
 from ..scheduler.settings import Resources
-from .campaign import Campaign
+from .campaign import AnyCampaign
 from .plan import Plan, plan
 from .records import JobRecord, read_jobs
 from .survey import Survey, survey
@@ -33,12 +33,12 @@ class Queue:
     def work(self) -> list[tuple[JobRecord, Entry]]:
         return [(job, entry) for job, entry in self.live if job.kind != "wake"]
 
-    def plan(self, campaign: Campaign, state: Survey) -> Plan:
+    def plan(self, campaign: AnyCampaign, state: Survey) -> Plan:
         """A missing item still counts as under way: its files may only be late."""
         items = [*((job, entry.item) for job, entry in self.live), *self.missing]
-        busy = {item for job, item in items if job.kind in ("simulate", "spectra")}
-        analysing = any(job.kind == "analyse" for job, _ in items)
-        return plan(campaign.config, state, busy=busy | self.claimed, analysing=analysing)
+        busy = {item for job, item in items if job.per_simulation}
+        analysing = any(job.analyses for job, _ in items)
+        return plan(campaign, state, busy=busy | self.claimed, analysing=analysing)
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class Standing:
     submitted: Sequence[JobRecord] = ()
 
 
-def look(campaign: Campaign) -> Standing:
+def look(campaign: AnyCampaign) -> Standing:
     entries = ask_scheduler(campaign, read_jobs(campaign.layout))
     state = survey(campaign)
     queue = queue_of(campaign, state, entries)
     return Standing(state, queue, queue.plan(campaign, state))
 
 
-def ask_scheduler(campaign: Campaign, jobs: Sequence[JobRecord]) -> dict[tuple[str, int], Entry]:
+def ask_scheduler(campaign: AnyCampaign, jobs: Sequence[JobRecord]) -> dict[tuple[str, int], Entry]:
     """One query for all open jobs. Make it before the survey, or a job that ends seems lost."""
     entries: dict[tuple[str, int], Entry] = {}
     for scheduler, own in by_scheduler(campaign, [job for job in jobs if job.open_items]):
@@ -66,7 +66,9 @@ def ask_scheduler(campaign: Campaign, jobs: Sequence[JobRecord]) -> dict[tuple[s
     return entries
 
 
-def queue_of(campaign: Campaign, state: Survey, entries: Mapping[tuple[str, int], Entry]) -> Queue:
+def queue_of(
+    campaign: AnyCampaign, state: Survey, entries: Mapping[tuple[str, int], Entry]
+) -> Queue:
     items = [(job, item) for job in state.jobs for item in job.open_items]
     live = [(job, entries[job.name, item]) for job, item in items if (job.name, item) in entries]
     missing = [
@@ -74,7 +76,7 @@ def queue_of(campaign: Campaign, state: Survey, entries: Mapping[tuple[str, int]
         for job, item in items
         if (job.name, item) not in entries and not job.cancelled and job.kind != "wake"
     ]
-    queued = {entry.item for job, entry in live if job.kind in ("simulate", "spectra")}
+    queued = {entry.item for job, entry in live if job.per_simulation}
     claimed = frozenset(
         each.id
         for each in state.simulations
@@ -86,7 +88,7 @@ def queue_of(campaign: Campaign, state: Survey, entries: Mapping[tuple[str, int]
 
 
 def by_scheduler(
-    campaign: Campaign, jobs: Sequence[JobRecord]
+    campaign: AnyCampaign, jobs: Sequence[JobRecord]
 ) -> list[tuple[Scheduler, list[Job]]]:
     """Jobs stay with the scheduler that took them, even if the settings now name another."""
     site, groups = campaign.config.scheduler, []
@@ -97,7 +99,7 @@ def by_scheduler(
     return groups
 
 
-def as_job(campaign: Campaign, record: JobRecord, after: Sequence[JobRecord] = ()) -> Job:
+def as_job(campaign: AnyCampaign, record: JobRecord, after: Sequence[JobRecord] = ()) -> Job:
     site, root = campaign.config.scheduler, str(campaign.layout.root)
     resources: Resources = getattr(site, record.kind, None) or _wake_resources(site.analyse)
     command = (sys.executable, "-m", "darkforest.cli", "-C", root, "job", record.folder.name)

@@ -12,11 +12,12 @@ from typing import Literal
 from ..common.files import listing, read_json, write_json
 from ..common.provenance import FORMAT_VERSION, require_known_format
 from ..simulation.logs import decisive_line, tail
+from .config import config_of
 from .layout import Layout
-from .settings import Config
+from .settings import BaseConfig
 
-#: `simulate` and `spectra` have one item for each simulation. `wake` only moves the campaign on.
-JobKind = Literal["simulate", "spectra", "analyse", "wake"]
+#: The first three have one item for each simulation. `wake` only moves the campaign on.
+JobKind = Literal["simulate", "spectra", "voids", "search", "analyse", "wake"]
 Goal = Literal["simulations", "campaign"]
 Result = Literal["done", "paused", "skipped", "failed", "refused", "interrupted", "lost"]
 
@@ -52,17 +53,29 @@ class JobRecord:
         return int(self.folder.name.partition("-")[0])
 
     @property
+    def analyses(self) -> bool:
+        return self.kind in ("search", "analyse")
+
+    @property
+    def measures(self) -> bool:
+        return self.kind in ("spectra", "voids")
+
+    @property
+    def per_simulation(self) -> bool:
+        return self.kind == "simulate" or self.measures
+
+    @property
     def open_items(self) -> list[int]:
         return [item for item in self.items if item not in self.outcomes]
 
-    def write(self, config: Config) -> None:
+    def write(self, config: BaseConfig) -> None:
         """With the settings frozen, so that an edit cannot change a job that waits."""
         write_json(self.folder / "settings.json", config.model_dump(mode="json"))
         content = {name: getattr(self, name) for name in ("kind", "items", "scheduler", "follows")}
         write_json(self.folder / "job.json", {"format_version": FORMAT_VERSION, **content})
 
-    def frozen_config(self) -> Config:
-        return Config.model_validate(read_json(self.folder / "settings.json"))
+    def frozen_config(self) -> BaseConfig:
+        return config_of(read_json(self.folder / "settings.json") or {})
 
     def close(self, item: int, outcome: Outcome) -> None:
         write_json(self.folder / f"{item}.exit.json", asdict(outcome))
@@ -128,7 +141,7 @@ class Orders:
     def in_force(self) -> bool:
         return self.goal is not None and self.since > self.cancelled
 
-    def allow(self, config: Config, since: int) -> bool:
+    def allow(self, config: BaseConfig, since: int) -> bool:
         """Whether a request is neither cancelled nor replaced by one with other settings."""
         return since > self.cancelled and self.settings == config.model_dump(mode="json")
 
@@ -170,9 +183,9 @@ def history(
         if (outcome := job.outcomes.get(item)) is None:
             is_open |= not job.cancelled
             continue
-        attempts += job.kind != "spectra" and outcome.result != "skipped"
+        attempts += not job.measures and outcome.result != "skipped"
         core_hours += outcome.core_hours
-        lasting = outcome.result == "failed" and job.kind != "analyse"
+        lasting = outcome.result == "failed" and job.per_simulation
         first = orders.forgiven.get(str(item), 0) if lasting else orders.since
         if outcome.result in ("done", "paused"):
             failures = 0

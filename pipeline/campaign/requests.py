@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from ..common.claims import Busy
 from ..common.cores import available_cores
 from ..common.errors import DarkforestError, InputError
-from .campaign import Campaign, open_campaign
+from .campaign import AnyCampaign, Campaign, open_campaign
 from .layout import Layout
-from .plan import ANALYSIS, Task, analysis_tasks, failures, plan, spent_budget
+from .plan import ANALYSIS, Task, failures, plan
+from .probes.forest import analysis_tasks, spent_budget
 from .records import History, read_jobs
 from .survey import Record, Round, Survey, survey
 from .tasks import analyse, prepare
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def make_design(campaign: Campaign) -> Survey:
+def make_design(campaign: AnyCampaign) -> Survey:
     with campaign.dispatching():
         _require_own_simulations(survey(campaign))
         return prepare(campaign, ("design",))
 
 
-def make_inputs(campaign: Campaign) -> Survey:
+def make_inputs(campaign: AnyCampaign) -> Survey:
     with campaign.dispatching():
         if not _require_own_simulations(survey(campaign)).rounds:
             raise InputError("There is no design for these settings. Run `darkforest design`.")
@@ -71,13 +72,13 @@ def measure_finished(campaign: Campaign, *, threads: int | None) -> int:
 
 
 def train_latest(campaign: Campaign) -> Round:
-    number = _complete_round(campaign).number
+    number = complete_round(campaign).number
     state = analyse(campaign, lambda s: [] if s.rounds[number].trained else [Task("train", number)])
     return state.rounds[number]
 
 
 def trained_round(campaign: Campaign) -> Round:
-    if not (round_ := _complete_round(campaign)).trained:
+    if not (round_ := complete_round(campaign)).trained:
         raise InputError(
             f"Round {round_.number} has no up-to-date emulator. Run `darkforest train`."
         )
@@ -117,7 +118,7 @@ def propose_next(campaign: Campaign) -> tuple[Record, str | None]:
 
     def due(now: Survey) -> Iterable[Task]:
         asked = replace(now, analysis_history=History())
-        return [] if now.rounds[round_.number].proposal else plan(config, asked).of(*ANALYSIS)
+        return [] if now.rounds[round_.number].proposal else plan(campaign, asked).of(*ANALYSIS)
 
     if state.side_runs_missing:
         make_design(campaign)
@@ -140,7 +141,7 @@ def data_errors(campaign: Campaign, round_: Round) -> "Callable[[float, Floats],
     return Analyst(campaign, survey(campaign), round_, name).fractional_errors()
 
 
-def campaign_of_jobs(root: Path) -> Campaign:
+def campaign_of_jobs(root: Path) -> AnyCampaign:
     """Under the last job's settings, so that a broken campaign.yaml cannot keep jobs running."""
     jobs = read_jobs(layout := Layout(root.absolute()))
     return Campaign(layout, jobs[-1].frozen_config()) if jobs else open_campaign(root)
@@ -157,7 +158,7 @@ def _sampled(campaign: Campaign, round_: Round, name: str) -> Record:
     return summary
 
 
-def _complete_round(campaign: Campaign) -> Round:
+def complete_round(campaign: AnyCampaign) -> Round:
     state = survey(campaign).require_no_conflict()
     waiting = [s for s in state.simulations if s.planned.role == "training" and not s.measured]
     ids = ", ".join(str(each.id) for each in waiting[:10]) + ", ..." * (len(waiting) > 10)
@@ -171,8 +172,10 @@ def _complete_round(campaign: Campaign) -> Round:
         raise InputError("There is no design yet. Run `darkforest design`, or `darkforest run`.")
     if lost := [each for each in waiting if each.given_up]:
         raise InputError(failures(lost))
-    cure = "spectra" if all(each.simulated for each in waiting) else "submit"
-    raise InputError(f"Simulations {ids} have no spectra yet. Run `darkforest {cure}`.")
+    lacking = campaign.config.measurement
+    by_hand = lacking == "spectra" and all(each.simulated for each in waiting)
+    cure = "spectra" if by_hand else "submit"
+    raise InputError(f"Simulations {ids} have no {lacking} yet. Run `darkforest {cure}`.")
 
 
 def _require_own_simulations(state: Survey) -> Survey:

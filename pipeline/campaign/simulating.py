@@ -14,7 +14,7 @@ from ..common.provenance import FORMAT_VERSION
 from ..simulation.control import Control
 from ..simulation.paramfile import GADGET
 from ..simulation.settings import Engine, Launch
-from .campaign import Campaign, open_campaign
+from .campaign import AnyCampaign, open_campaign
 from .config import validated
 from .layout import Layout, SimulationPaths
 from .settings import Site
@@ -32,7 +32,7 @@ def simulate_folder(
     ranks: int | None,
     threads: int | None,
     **launch: str | None,
-) -> tuple[Campaign | None, bool]:
+) -> tuple[AnyCampaign | None, bool]:
     """Run any folder by hand. One inside a campaign takes what is not given here from that."""
     paths, root = SimulationPaths(folder), folder.resolve().parent.parent
     if not (folder / GADGET).exists():

@@ -9,11 +9,10 @@ from ..common.errors import InputError
 from ..common.files import listing, read_json
 from ..common.provenance import require_known_format
 from ..common.tables import read_table
-from ..physics.parameters import INPUTS
-from .keys import Keys
+from .keys import RunKeys
 from .layout import SimulationPaths, record_of
 from .records import History
-from .settings import require_valid_input
+from .settings import BaseConfig
 
 Role = Literal["training", "mock", "calibration", "excluded"]
 
@@ -39,8 +38,9 @@ class Simulation:
     planned: Planned
     paths: SimulationPaths
     key: str
-    power_key: str
-    flux_key: str
+    result: Path
+    measurement_key: str
+    result_key: str
     prepared: bool
     committed: bool
     simulated: bool
@@ -59,13 +59,13 @@ class Simulation:
         return not self.measured and self.history.failure is not None
 
 
-def read_design(path: Path, number: int, excluded: frozenset[int]) -> list[Planned]:
-    table = read_table(path)
-    columns = {name: table.column(name) for name in INPUTS}
+def read_design(config: BaseConfig, path: Path, number: int) -> list[Planned]:
+    table, excluded = read_table(path), set(config.training.exclude)
+    columns = {name: table.column(name) for name in config.parameters}
     ids = [int(each) for each in table.column("id")]
     try:
         for name, values in columns.items():
-            require_valid_input(name, *values)
+            config.require_valid_input(name, *values)
     except ValueError as error:
         raise InputError(f"{path}: {error}. Restore that value.") from None
     return [
@@ -80,20 +80,24 @@ def read_design(path: Path, number: int, excluded: frozenset[int]) -> list[Plann
 
 
 def look_at(
-    planned: Planned, paths: SimulationPaths, keys: Keys, history_of: Callable[[int, str], History]
+    planned: Planned,
+    paths: SimulationPaths,
+    keys: RunKeys[BaseConfig],
+    history_of: Callable[[int, str], History],
 ) -> Simulation:
-    names = listing(paths.folder)
+    names, section = listing(paths.folder), keys.config.measurement
     record = read_json(paths.record) if paths.record.name in names else None
-    flux = read_json(record_of(paths.flux)) if paths.flux.name in names else None
-    for each in filter(None, (record, flux)):
+    file = paths.result(section)
+    result = read_json(record_of(file)) if file.name in names else None
+    for each in filter(None, (record, result)):
         require_known_format(each, paths.folder)
-    key = keys.simulation(planned.parameters, planned.overrides)
+    key = keys.simulation(planned)
     simulated, pruned = paths.simulated.name in names, paths.pruned.name in names
     history = history_of(planned.id, record["key"] if record else key)
     committed = bool(record) and (
         history.open
         or simulated
-        or flux is not None
+        or result is not None
         or paths.claim.name in names
         or any(name.startswith(("PART_", "checkpoint")) for name in listing(paths.output))
     )
@@ -107,25 +111,26 @@ def look_at(
         key = record["key"]
     elif record and record["key"] != key:
         history = history_of(planned.id, key)
-    power_key = keys.power(key)
-    if pruned and not (flux and flux["power_key"] == power_key):
-        if flux:
-            power_key = flux["power_key"]
-            changed = _difference("spectra.", flux["settings"], keys.spectra_settings)
+    measurement_key = keys.measurement(key)
+    if pruned and not (result and result["measurement_key"] == measurement_key):
+        if result:
+            measurement_key = result["measurement_key"]
+            changed = _difference(f"{section}.", result["settings"], keys.measurement_settings)
             conflict = conflict or (changed and f"{changed}, and its snapshots have been pruned")
         else:
-            conflict = "its flux.json is gone, and its snapshots have been pruned"
-    flux_key = keys.flux(power_key)
+            conflict = f"its {record_of(file).name} is gone, and its snapshots have been pruned"
+    result_key = keys.result(measurement_key)
     return Simulation(
         planned,
         paths,
         key,
-        power_key,
-        flux_key,
+        file,
+        measurement_key,
+        result_key,
         prepared=bool(record and record["key"] == key),
         committed=committed,
         simulated=simulated,
-        measured=bool(flux and flux["key"] == flux_key),
+        measured=bool(result and result["key"] == result_key),
         pruned=pruned,
         claimed=paths.claim.name in names,
         history=history,
@@ -137,5 +142,8 @@ def _difference(prefix: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> 
     for name in (name for name in was if name in now and was[name] != now[name]):
         if name == "uv_table":
             return f"{prefix}{name} is not the table that it was made with"
-        return f"{prefix}{name} is {now[name]}, but it was made with {was[name]}"
+        within = isinstance(was[name], dict) and _difference(
+            f"{prefix}{name}.", was[name], now[name]
+        )
+        return within or f"{prefix}{name} is {now[name]}, but it was made with {was[name]}"
     return None

@@ -5,15 +5,24 @@ from typing import Any
 from ..common.claims import holder
 from ..common.files import read_json
 from ..scheduler.interface import Entry, SchedulerDown
-from .campaign import Campaign
-from .plan import Plan
+from .campaign import AnyCampaign
+from .plan import SIMULATION, Plan
 from .queueing import Queue, look
 from .records import JobRecord
 from .simulations import Simulation
 from .survey import Survey, survey
 
+#: Of the stages that have no command of their own name.
+_COMMANDS = {
+    **dict.fromkeys(["simulate", "voids"], "submit"),
+    "search": "run",
+    "learn": "voids train",
+    "evaluate": "voids evaluate",
+    "infer": "voids infer",
+}
 
-def status(campaign: Campaign) -> dict[str, Any]:
+
+def status(campaign: AnyCampaign) -> dict[str, Any]:
     """With the scheduler down, every open job is reported as unknown."""
     try:
         standing, down = look(campaign), None
@@ -25,14 +34,16 @@ def status(campaign: Campaign) -> dict[str, Any]:
     plan = queue.plan(campaign, state)
     live: dict[int, tuple[JobRecord, Entry]] = {}
     for job, entry in queue.work:
-        if job.kind != "analyse" and (entry.item not in live or entry.running):
+        if job.per_simulation and (entry.item not in live or entry.running):
             live[entry.item] = job, entry
-    missing = {item: job for job, item in reversed(queue.missing) if job.kind != "analyse"}
+    missing = {item: job for job, item in reversed(queue.missing) if job.per_simulation}
     simulations = [
-        _simulation(each, live.get(each.id), missing.get(each.id), each.id in queue.claimed)
+        _simulation(
+            campaign, each, live.get(each.id), missing.get(each.id), each.id in queue.claimed
+        )
         for each in state.simulations
     ]
-    analysis = next((entry for job, entry in queue.work if job.kind == "analyse"), None)
+    analysis = next((entry for job, entry in queue.work if job.analyses), None)
     claims = (campaign.layout.driver_claim, campaign.layout.dispatch_claim)
     idle = not (down or queue.live or queue.claimed or any(map(holder, claims)))
     stalled = idle and _has_stalled(state, plan)
@@ -49,34 +60,34 @@ def status(campaign: Campaign) -> dict[str, Any]:
         "analysis": analysis and ("running" if analysis.running else f"queued: {analysis.reason}"),
         "core_hours": sum(each["core_hours"] for each in simulations)
         + state.analysis_history.core_hours,
-        "next": next_step(state, plan, idle=idle),
+        "next": next_step(campaign, state, plan, idle=idle),
         "limits": _limits(state),
         "simulations": simulations,
     }
 
 
-def next_step(state: Survey, plan: Plan, *, idle: bool = True) -> str:
+def next_step(campaign: AnyCampaign, state: Survey, plan: Plan, *, idle: bool = True) -> str:
     """The command to name at the end of any other."""
     if not idle and (plan.under_way or plan.tasks):
         return "darkforest status"
     if plan.held:
         return "darkforest run --approve"
     if plan.finished:
-        if state.converged or state.imported:
+        if not plan.by_budget:
             return "cite the papers in docs/bibliography.md"
         return "to go on, raise that budget in campaign.yaml, then darkforest run"
     if not plan.tasks:
         return "darkforest run" + " --retry" * any(each.given_up for each in state.simulations)
     task = plan.tasks[0]
-    stage = (
-        "propose" if task.stage == "design" and task.round == len(state.rounds) > 0 else task.stage
-    )
-    return f"darkforest {'submit' if stage == 'simulate' else stage}"
+    if task.stage == "design" and task.round == len(state.rounds) > 0:
+        return "darkforest propose"
+    stage = campaign.config.measurement if task.stage == "measure" else task.stage
+    return f"darkforest {_COMMANDS.get(stage, stage)}"
 
 
 def _has_stalled(state: Survey, plan: Plan) -> bool:
     """Work that was asked for remains, and nothing is queued to do it."""
-    wanted = plan.of("simulate", "spectra") if state.orders.goal == "simulations" else plan.tasks
+    wanted = plan.of(*SIMULATION) if state.orders.goal == "simulations" else plan.tasks
     return state.orders.in_force and (bool(wanted) or plan.under_way)
 
 
@@ -88,17 +99,19 @@ def _cause_of_stall(state: Survey) -> str | None:
 
 
 def _simulation(
+    campaign: AnyCampaign,
     simulation: Simulation,
     live: tuple[JobRecord, Entry] | None,
     missing: JobRecord | None,
     claimed: bool,
 ) -> dict[str, Any]:
     planned, history = simulation.planned, simulation.history
-    note, progress = None, None
+    note: str | None = None
+    progress = None
     if planned.role == "excluded" or simulation.measured:
         state = "done" if planned.role != "excluded" else "excluded"
     elif claimed or (live and live[1].running):
-        state, note = "running", "spectra" if simulation.simulated else None
+        state, note = "running", campaign.config.measurement if simulation.simulated else None
     elif live:
         state, note = "queued", f"{live[0].kind}: {live[1].reason}"
     elif missing:

@@ -3,35 +3,36 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from ..scheduler.interface import Job, SubmitRefused
-from .campaign import Campaign
-from .plan import ANALYSIS
+from .campaign import AnyCampaign
+from .plan import ANALYSIS, SIMULATION, Stage
 from .queueing import Standing, as_job, look
-from .records import Goal, JobKind, JobRecord, new_job_folder, next_number
+from .records import JobKind, JobRecord, new_job_folder, next_number
 
 
-def scripts(campaign: Campaign) -> list[str]:
+def scripts(campaign: AnyCampaign) -> list[str]:
     """What `submit` would send for the simulations, in order."""
     standing = look(campaign)
-    jobs = _with_dependencies(campaign, list(_due(campaign, standing, "simulations", None)))
+    jobs = _with_dependencies(campaign, list(_due(campaign, standing, SIMULATION, None)))
     records = [record for record, _ in jobs]
     if wake := _wake(campaign, standing, records):
         jobs.append(wake)
     return [campaign.scheduler.script(job) for _, job in jobs]
 
 
-def submit(campaign: Campaign, standing: Standing, goal: Goal, *, chained: bool) -> Standing:
+def submit(
+    campaign: AnyCampaign, standing: Standing, stages: Sequence[Stage], *, chained: bool
+) -> Standing:
     submitted: list[JobRecord] = []
-    due = standing.plan.of("simulate", "spectra", *ANALYSIS * (goal == "campaign"))
+    due = standing.plan.of(*stages)
     room = campaign.scheduler.room() if due else None
     if room is not None:
         # One place stays free for the job that tops the queue up.
         room = max(room - chained, 0 if standing.queue.work else 1)
     try:
         while room != 0 and not submitted:
-            records = list(_due(campaign, standing, goal, room))
+            records = list(_due(campaign, standing, stages, room))
             try:
                 for record, job in _with_dependencies(campaign, records):
                     _send(campaign, record, job)
@@ -52,11 +53,12 @@ def submit(campaign: Campaign, standing: Standing, goal: Goal, *, chained: bool)
 
 
 def _due(
-    campaign: Campaign, standing: Standing, goal: Goal, room: int | None
+    campaign: AnyCampaign, standing: Standing, stages: Sequence[Stage], room: int | None
 ) -> Iterator[JobRecord]:
     """The jobs for the plan's tasks, as far as `room` items go. Nothing is written."""
-    kind, number = campaign.config.scheduler.kind, next_number(campaign.layout)
-    left = len(standing.plan.tasks) * 2 if room is None else room
+    site, measuring = campaign.config.scheduler, campaign.config.measurement
+    kind, number, tasks = site.kind, next_number(campaign.layout), standing.plan.of(*stages)
+    left = len(tasks) * 2 + site.search_jobs if room is None else room
 
     def record(job: JobKind, items: Sequence[int], follows: str | None = None) -> JobRecord:
         nonlocal number, left
@@ -64,24 +66,27 @@ def _due(
         folder = new_job_folder(campaign.layout, job, number - 1)
         return JobRecord(folder, job, tuple(items), kind, follows)
 
-    if goal == "campaign" and standing.plan.of(*ANALYSIS) and left:
+    if left and any(task.stage == "search" for task in tasks):
+        yield record(
+            "search", range(min(site.search_jobs, campaign.scheduler.max_items() or left, left))
+        )
+    if left and any(task.stage in ANALYSIS for task in tasks):
         yield record("analyse", [0])
-    stages: tuple[Literal["spectra", "simulate"], ...] = ("spectra", "simulate")
-    for stage in stages:
-        ids = [task.simulation for task in standing.plan.of(stage) if task.simulation is not None]
+    for stage in ("measure", "simulate"):
+        ids = [t.simulation for t in tasks if t.stage == stage and t.simulation is not None]
         most = campaign.scheduler.max_items() if ids else None
         while ids and left:
-            # A local job measures its own spectra, which saves starting Python again.
+            # A local job measures its own run, which saves starting Python again.
             paired = stage == "simulate" and kind != "local" and left > 1
             count = min(len(ids), left // (1 + paired), most or len(ids))
             items, ids = ids[:count], ids[count:]
-            yield (first := record(stage, items))
+            yield (first := record("simulate" if stage == "simulate" else measuring, items))
             if paired:
-                yield record("spectra", items, first.name)
+                yield record(measuring, items, first.name)
 
 
 def _with_dependencies(
-    campaign: Campaign, records: Sequence[JobRecord]
+    campaign: AnyCampaign, records: Sequence[JobRecord]
 ) -> list[tuple[JobRecord, Job]]:
     return [
         (record, as_job(campaign, record, [r for r in records if r.name == record.follows]))
@@ -90,7 +95,7 @@ def _with_dependencies(
 
 
 def _wake(
-    campaign: Campaign, standing: Standing, submitted: Sequence[JobRecord]
+    campaign: AnyCampaign, standing: Standing, submitted: Sequence[JobRecord]
 ) -> tuple[JobRecord, Job] | None:
     """A job that runs once the others have ended, even if one of them dies before its last step.
 
@@ -108,7 +113,7 @@ def _wake(
     return record, as_job(campaign, record, [j for j in others.values() if j.scheduler == kind])
 
 
-def _send(campaign: Campaign, record: JobRecord, job: Job) -> None:
+def _send(campaign: AnyCampaign, record: JobRecord, job: Job) -> None:
     """The intent is recorded first, so that a kill at any point leaves no job unknown."""
     record.write(campaign.config)
     try:

@@ -9,11 +9,9 @@ from typing import Any
 from ..common.errors import InputError
 from ..common.files import read_json
 from ..common.provenance import require_known_format
-from .campaign import Campaign
-from .keys import Keys
+from .campaign import AnyCampaign
 from .layout import record_of
 from .records import History, JobRecord, Orders, history, read_jobs, read_orders
-from .side_runs import side_runs_of, wanted_side_runs
 from .simulations import Planned, Simulation, look_at, read_design
 
 Record = Mapping[str, Any]
@@ -84,23 +82,22 @@ class Survey:
         return self
 
 
-def survey(campaign: Campaign) -> Survey:
+def survey(campaign: AnyCampaign) -> Survey:
     return _Surveyor(campaign).survey()
 
 
 class _Surveyor:
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, campaign: AnyCampaign) -> None:
         self.layout, self.config = campaign.layout, campaign.config
-        self.keys = Keys(campaign.config)
+        self.probe = campaign.probe
+        self.keys = self.probe.keys
         self.jobs, self.orders = read_jobs(self.layout), read_orders(self.layout)
         self.entries = defaultdict[int | str, list[tuple[JobRecord, int]]](list)
         for job in self.jobs:
-            for item in job.items:
-                self.entries[job.kind if job.kind in ("analyse", "wake") else item].append(
-                    (job, item)
-                )
-        self.imported = _record(record_of(self.layout.imported_table))
-        self.wanted = {} if self.imported else wanted_side_runs(self.config)
+            for item in job.items if job.kind != "wake" else ():
+                self.entries["analyse" if job.analyses else item].append((job, item))
+        self.imported = stored(record_of(self.layout.imported_table))
+        self.wanted = self.probe.side_runs()
         registered = read_json(self.layout.side_runs) or {}
         self.side_runs = {
             key: self._look_at(Planned(**registered[key]))
@@ -112,7 +109,7 @@ class _Surveyor:
 
     def survey(self) -> Survey:
         if self.imported:
-            self.rounds.append(self._complete_round(0, self.imported, self.imported["key"]))
+            self._add_complete(Round(0, self.imported, training_key=self.imported["key"]))
         else:
             while self._add_round():
                 pass
@@ -132,9 +129,9 @@ class _Surveyor:
     def _add_round(self) -> bool:
         number = len(self.rounds)
         path = self.layout.round(number).design
-        if (design := _record(record_of(path))) is None:
+        if (design := stored(record_of(path))) is None:
             return False
-        rows = read_design(path, number, frozenset(self.config.training.exclude))
+        rows = read_design(self.config, path, number)
         members = [self._look_at(planned) for planned in rows]
         source = self.rounds[-1].proposal if number else {"key": self.keys.design}
         fresh = source and design["key"] == source["key"]
@@ -150,46 +147,12 @@ class _Surveyor:
             return True
         training = [each for each in training if each.measured]
         left_out = [s for s in self.members if s.given_up or s.planned.role == "excluded"]
-        key = self.keys.training([s.flux_key for s in training], [s.id for s in left_out])
-        self.rounds.append(self._complete_round(number, design, key, training, left_out))
+        key = self.keys.training([s.result_key for s in training], [s.id for s in left_out])
+        self._add_complete(Round(number, design, training, left_out, key))
         return True
 
-    def _complete_round(
-        self,
-        number: int,
-        design: Record,
-        training_key: str,
-        training: Sequence[Simulation] = (),
-        left_out: Sequence[Simulation] = (),
-    ) -> Round:
-        paths, steering = self.layout.round(number), self.config.steering_name
-        emulator_key = self.keys.emulator(training_key)
-        analyses = {}
-        for name in self.config.analyses:
-            needed = [] if self.imported else side_runs_of(self.config, name)
-            runs = [self.side_runs.get(run.key) for run in needed]
-            if all(run and run.measured for run in runs):
-                chain = self.keys.chain(emulator_key, name, [run.flux_key for run in runs if run])
-                key = self.keys.summary(chain)
-                analyses[name] = Analysis(chain, key, _record(paths.summary(name), key))
-        judged = [each.analyses for each in self.rounds[-self.config.propose.convergence.rounds :]]
-        summaries = [each[steering].key for each in [*judged, analyses] if steering in each]
-        proposal_key = self.keys.proposal(summaries)
-        return Round(
-            number,
-            design,
-            training,
-            left_out,
-            training_key,
-            emulator_key,
-            trained=paths.emulator.exists()
-            and paths.training.exists()
-            and _record(record_of(paths.emulator), emulator_key) is not None,
-            analyses=analyses,
-            proposal_key=proposal_key,
-            proposal=_record(paths.proposal, proposal_key),
-            approved=_record(paths.approval, proposal_key) is not None,
-        )
+    def _add_complete(self, round_: Round) -> None:
+        self.rounds.append(self.probe.with_results(round_, self.rounds, self.side_runs))
 
     def _look_at(self, planned: Planned) -> Simulation:
         return look_at(planned, self.layout.simulation(planned.id), self.keys, self._history)
@@ -200,10 +163,10 @@ class _Surveyor:
 
     def _conflict(self, simulations: Sequence[Simulation]) -> str | None:
         source, cure = self.layout.config, "Change it back, or start a new campaign."
-        for each in (each for each in simulations if each.pruned and not each.paths.flux.exists()):
+        for each in (each for each in simulations if each.pruned and not each.result.exists()):
             if each.planned.role != "excluded":
                 return (
-                    f"{each.paths.flux} is gone, and its snapshots have been pruned. Restore it, "
+                    f"{each.result} is gone, and its snapshots have been pruned. Restore it, "
                     "delete that folder to run it again, or add its id to training.exclude."
                 )
         for each in (each for each in simulations if each.conflict):
@@ -222,7 +185,7 @@ class _Surveyor:
         return None
 
 
-def _record(path: Path, key: str | None = None) -> Record | None:
+def stored(path: Path, key: str | None = None) -> Record | None:
     """A stored record, unless it is missing or was made under another key."""
     if (record := read_json(path)) is None:
         return None
@@ -230,14 +193,12 @@ def _record(path: Path, key: str | None = None) -> Record | None:
     return record if key in (None, record["key"]) else None
 
 
-def find_simulation(campaign: Campaign, sim_id: int) -> Simulation:
+def find_simulation(campaign: AnyCampaign, sim_id: int) -> Simulation:
     """One prepared simulation, from its own folder alone: all that a job needs to know."""
     paths = campaign.layout.simulation(sim_id)
     if (record := read_json(paths.record)) is not None:
         fields = (record[name] for name in ("id", "round", "role", "parameters", "overrides"))
-        found = look_at(
-            Planned(*fields), paths, Keys(campaign.config), lambda *_: History(open=True)
-        )
+        found = look_at(Planned(*fields), paths, campaign.probe.keys, lambda *_: History(open=True))
         if found.conflict:
             raise InputError(f"As its job sees the files, {found.conflict}.")
         if found.prepared:

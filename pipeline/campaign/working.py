@@ -14,12 +14,12 @@ from ..common.errors import DarkforestError, InputError
 from ..common.processes import die_with_parent
 from ..scheduler.interface import SchedulerDown, seconds_left
 from ..simulation.control import Control
-from .campaign import Campaign
+from .campaign import AnyCampaign, Campaign
+from .config import config_of
 from .dispatch import advance
 from .layout import Layout
-from .plan import ANALYSIS, plan
+from .plan import ANALYSIS, Stage, plan
 from .records import JobRecord, Outcome, Result, read_job, read_orders
-from .settings import Config
 from .simulating import run_simulation
 from .survey import find_simulation, survey
 from .tasks import analyse
@@ -49,31 +49,29 @@ def work(root: Path, name: str, item: int) -> bool:
 
 def measure_as_rank(root: Path, name: str, item: int) -> None:
     """One rank's part of a spectra job, whose first process holds the claim."""
-    from .measuring import measure
-
     campaign, _ = _open(root, name)
     threads = campaign.config.scheduler.spectra.threads
-    measure(campaign, find_simulation(campaign, item), threads=threads)
+    campaign.probe.measure(find_simulation(campaign, item), threads=threads)
 
 
-def _open(root: Path, name: str) -> tuple[Campaign, JobRecord]:
+def _open(root: Path, name: str) -> tuple[AnyCampaign, JobRecord]:
     layout = Layout(root.absolute())
     if (job := read_job(layout.jobs / name)) is None:
         raise InputError(f"{layout.jobs} has no job {name}. Start jobs with `darkforest submit`.")
     return Campaign(layout, job.frozen_config()), job
 
 
-def _attempt(campaign: Campaign, job: JobRecord, item: int, stop: threading.Event) -> Outcome:
+def _attempt(campaign: AnyCampaign, job: JobRecord, item: int, stop: threading.Event) -> Outcome:
     started, subject, message = time.monotonic(), None, ""
     result: Result = "done"
     try:
-        if job.kind == "analyse":
-            result = _analyse(campaign)
-        elif job.kind != "wake":
+        if job.analyses:
+            result = _analyse(campaign, ("search",) if job.kind == "search" else ANALYSIS)
+        elif job.per_simulation:
             subject = find_simulation(campaign, item).key
             result = _simulate_and_measure(campaign, job, item, stop)
     except Busy as error:
-        result, message = "interrupted" if job.kind == "analyse" else "skipped", str(error)
+        result, message = "interrupted" if job.analyses else "skipped", str(error)
     except KeyboardInterrupt:
         result, message = "interrupted", "its job was stopped, by its time limit or by hand"
     except DarkforestError as error:
@@ -86,7 +84,7 @@ def _attempt(campaign: Campaign, job: JobRecord, item: int, stop: threading.Even
     return Outcome(result, message, (time.monotonic() - started) * cores / 3600, subject)
 
 
-def _analyse(campaign: Campaign) -> Result:
+def _analyse(campaign: AnyCampaign, stages: tuple[Stage, ...]) -> Result:
     """A job that is stopped after storing something, such as a longer chain, has only paused."""
 
     def stored() -> set[tuple[Path, int]]:
@@ -97,7 +95,7 @@ def _analyse(campaign: Campaign) -> Result:
 
     before = stored()
     try:
-        analyse(campaign, lambda state: plan(campaign.config, state).of(*ANALYSIS))
+        analyse(campaign, lambda state: plan(campaign, state).of(*stages))
     except KeyboardInterrupt:
         if stored() == before:
             raise
@@ -106,7 +104,7 @@ def _analyse(campaign: Campaign) -> Result:
 
 
 def _simulate_and_measure(
-    campaign: Campaign, job: JobRecord, item: int, stop: threading.Event
+    campaign: AnyCampaign, job: JobRecord, item: int, stop: threading.Event
 ) -> Result:
     """Each stage checks its own inputs, since a dependency may count a failed job as done."""
     config, site, paths = (
@@ -134,13 +132,11 @@ def _simulate_and_measure(
         if job.kind == "spectra" and site.spectra.ranks > 1:
             _measure_on_ranks(campaign, job, item)
         else:
-            from .measuring import measure
-
-            measure(campaign, simulation, threads=getattr(site, job.kind).cores)
+            campaign.probe.measure(simulation, threads=getattr(site, job.kind).cores)
     return "done"
 
 
-def _measure_on_ranks(campaign: Campaign, job: JobRecord, item: int) -> None:
+def _measure_on_ranks(campaign: AnyCampaign, job: JobRecord, item: int) -> None:
     site, root = campaign.config.scheduler, str(campaign.layout.root)
     given = site.spectra
     prefix = site.prefix(nodes=given.nodes, ranks=given.ranks, threads=given.threads)
@@ -154,7 +150,7 @@ def _follow_orders(layout: Layout, *, patience_s: float) -> None:
     """Every job's last step. If it fails, the job that waits on the others tries again."""
     deadline = time.monotonic() + patience_s
     while (orders := read_orders(layout)).in_force and orders.chained and orders.goal:
-        campaign = Campaign(layout, Config.model_validate(orders.settings))
+        campaign = Campaign(layout, config_of(orders.settings or {}))
         try:
             advance(campaign, orders.goal, chained=True, since=orders.since)
             return

@@ -1,6 +1,9 @@
-"""Linear theory at the starting redshift, from CLASS."""
+"""Linear theory, from CLASS."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -45,27 +48,38 @@ class LinearTheory:
 def solve_linear_theory(
     k_max_per_mpc: float, *, omega_m: float = INPUTS["omega_m"].fiducial
 ) -> LinearTheory:
+    h = Cosmology.from_omega_m(omega_m).h
+    densities = {"h": h, "omega_b": OMEGA_B_H2, "omega_cdm": OMEGA_M_H2 - OMEGA_B_H2}
+    wanted = {"output": "dTk,vTk", "extra_metric_transfer_functions": "yes", "z_pk": START_REDSHIFT}
+    with _solved(densities | wanted, k_max_per_mpc) as solver:
+        found = solver.get_transfer(START_REDSHIFT)
+    species = np.column_stack([found[name] for name in SPECIES_COLUMNS])
+    return LinearTheory(found["k (h/Mpc)"] * h, species)
+
+
+def power_today(k_h_mpc: Floats, cosmology: Cosmology, *, n_s: float, sigma_8: float) -> Floats:
+    """The linear P(k) of matter at z = 0, in (Mpc/h)^3."""
+    h = cosmology.h
+    densities = {
+        "h": h,
+        "Omega_b": cosmology.omega_b,
+        "Omega_cdm": cosmology.omega_m - cosmology.omega_b,
+    }
+    with _solved(densities | {"n_s": n_s, "output": "mPk"}, k_h_mpc.max() * h) as solver:
+        power = solver.get_pk_all(k_h_mpc * h, 0.0, nonlinear=False)
+        return np.asarray(power * h**3 * (sigma_8 / solver.sigma8()) ** 2)
+
+
+@contextmanager
+def _solved(settings: Mapping[str, object], k_max_per_mpc: float) -> Iterator[Any]:
     from classy import Class, CosmoError
 
-    h = Cosmology.from_omega_m(omega_m).h
     solver = Class()
-    solver.set(
-        {
-            "h": h,
-            "omega_b": OMEGA_B_H2,
-            "omega_cdm": OMEGA_M_H2 - OMEGA_B_H2,
-            "N_ur": NEUTRINO_SPECIES,
-            "T_cmb": CMB_TEMPERATURE_K,
-            "YHe": HELIUM_FRACTION,
-            "output": "dTk,vTk",
-            "extra_metric_transfer_functions": "yes",
-            "z_pk": START_REDSHIFT,
-            "P_k_max_1/Mpc": k_max_per_mpc,
-        }
-    )
+    thermal = {"N_ur": NEUTRINO_SPECIES, "T_cmb": CMB_TEMPERATURE_K, "YHe": HELIUM_FRACTION}
+    solver.set({**settings, **thermal, "P_k_max_1/Mpc": k_max_per_mpc})
     try:
         solver.compute()
-        found = solver.get_transfer(START_REDSHIFT)
+        yield solver
     except CosmoError as error:
         cause = str(error).strip().splitlines()[-1]
         raise DarkforestError(
@@ -73,5 +87,3 @@ def solve_linear_theory(
         ) from None
     finally:
         solver.struct_cleanup()
-    species = np.column_stack([found[name] for name in SPECIES_COLUMNS])
-    return LinearTheory(found["k (h/Mpc)"] * h, species)

@@ -19,7 +19,7 @@ def _by_name(*parameters: Parameter) -> dict[str, Parameter]:
     return {parameter.name: parameter for parameter in parameters}
 
 
-#: What a simulation is given.
+#: What a simulation of the forest is given.
 INPUTS = _by_name(
     Parameter("alpha", "Mpc/h", r"\alpha", (0, 10), 0.0),
     Parameter("beta", "", r"\beta", (0.1, 50), 5.5),
@@ -31,6 +31,15 @@ INPUTS = _by_name(
     Parameter("n_s", "", r"n_s", (0.5, 1.5), 0.9635),
     Parameter("A_s", "", r"A_s", (1e-10, 2e-8), 1.8296e-9),
     Parameter("omega_m", "", r"\Omega_m", (0.1, 1), 0.3209),
+)
+
+#: What a gravity-only simulation is given. The fiducial values are those of the Quijote suite.
+VOID_INPUTS = _by_name(
+    Parameter("Omega_m", "", r"\Omega_m", (0.05, 1), 0.3175),
+    Parameter("Omega_b", "", r"\Omega_b", (0.02, 0.1), 0.049),
+    Parameter("h", "", "h", (0.4, 1), 0.6711),
+    Parameter("n_s", "", r"n_s", (0.5, 1.5), 0.9624),
+    Parameter("sigma_8", "", r"\sigma_8", (0.1, 2), 0.834),
 )
 
 #: What is measured from a simulation at each redshift.

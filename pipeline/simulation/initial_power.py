@@ -21,7 +21,9 @@ def check_initial_power(measured: Path, genic: ParamFile) -> None:
     """
     table = genic.file("FileWithInputSpectrum")
     k_linear, linear = read_table(table).array(columns=2).T
-    k, power, modes = read_table(measured).array()[:3, :3].T
+    rows = read_table(measured).array()[:3]
+    # The fourth column is the power grown to z = 0.
+    k, power, modes = rows[:, [0, 3 if genic.number("InputPowerRedshift", -1) == 0 else 1, 2]].T
     expected = np.exp(np.interp(np.log(k), np.log(k_linear), np.log(linear + 1e-300)))
     strong = expected >= expected[0] / 20
     ratio = np.average((power / expected)[strong], weights=modes[strong])

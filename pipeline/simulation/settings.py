@@ -21,7 +21,7 @@ _MANAGED = {
     "simulation.box_mpc_h": "BoxSize",
     "simulation.particles": "Ngrid",
     "simulation.seed": "Seed",
-    "simulation.redshifts": "OutputList TimeMax",
+    "the simulation's redshift": "OutputList TimeMax",
     "simulation.self_shielding": "SelfShieldingOn",
     "simulation.uv_table": "TreeCoolFile",
     "scheduler.simulate": "TimeLimitCPU MaxMemSizePerNode",
@@ -46,21 +46,38 @@ def _passable(extra: dict[str, bool | int | float | str]) -> dict[str, bool | in
 
 
 Extra = Annotated[dict[str, bool | int | float | str], AfterValidator(_passable)]
+Box = Annotated[float, Field(gt=0, description="Comoving side of the box.")]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Redshift = Annotated[float, Field(ge=0, lt=99)]
 
 
-class SimulationSettings(Settings):
+class BoxSettings(Settings):
+    """Of any simulation."""
+
     engine: Engine = Field(default="mp-gadget", description="mp-gadget, or builtin for rehearsals.")
-    box_mpc_h: float = Field(default=10.0, gt=0, description="Comoving side of the box.")
+    box_mpc_h: Box
     particles: int = Field(
-        default=512,
-        ge=4,
-        le=8192,
-        description="Particles along a side, for gas and for dark matter each.",
+        default=512, ge=4, le=8192, description="Particles of each kind along a side."
     )
-    seed: int = Field(
-        default=9281110, ge=0, lt=2**31, description="The phases, which all runs share."
-    )
-    redshifts: tuple[Annotated[float, Field(ge=0, lt=99)], ...] = Field(
+    seed: Seed
+    genic: Extra = Field(default={}, description="Further MP-GenIC settings, as {Name: value}.")
+    gadget: Extra = Field(default={}, description="Further MP-Gadget settings, as {Name: value}.")
+
+
+class GravitySettings(BoxSettings):
+    """Of a simulation without gas."""
+
+    box_mpc_h: Box = 1000.0
+    seed: Seed = Field(default=0, description="From this and its id, each run gets its own phases.")
+    redshift: Redshift = Field(default=0.0, description="Of the snapshot and its halos.")
+
+
+class SimulationSettings(BoxSettings):
+    """Of a simulation of the forest."""
+
+    box_mpc_h: Box = 10.0
+    seed: Seed = Field(default=9281110, description="The phases, which all runs share.")
+    redshifts: tuple[Redshift, ...] = Field(
         default=(4.95, 4.58, 4.24),
         min_length=1,
         description="Snapshots: the mean redshifts of the data.",
@@ -72,8 +89,6 @@ class SimulationSettings(Settings):
         default=None,
         description="A TREECOOL file to use after reionization, in place of the embedded one.",
     )
-    genic: Extra = Field(default={}, description="Further MP-GenIC settings, as {Name: value}.")
-    gadget: Extra = Field(default={}, description="Further MP-Gadget settings, as {Name: value}.")
 
     @field_validator("redshifts")
     @classmethod

@@ -1,0 +1,1 @@
+"""What each kind of campaign adds to the shared machinery."""

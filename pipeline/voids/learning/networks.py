@@ -5,6 +5,7 @@ The members share no weight. Stacking them makes one matrix product of nine smal
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu_, softplus
@@ -95,8 +96,7 @@ class DeepSet(nn.Module):
         # An extreme depends on one node, so only that node's gradient is needed.
         weights = self.third.weight.mT.unsqueeze(1)
         with torch.no_grad():
-            values = weights @ hidden.mT
-            chosen = torch.cat([values.argmax(dim=-1), values.argmin(dim=-1)], dim=-1)
+            chosen = _places_of_extremes(weights @ hidden.mT)
         rows = hidden.gather(2, chosen.unsqueeze(-1).expand(-1, -1, -1, hidden.shape[-1]))
         extremes = (rows * weights.repeat(1, 1, 2, 1)).sum(dim=-1) + self.third.bias.repeat(1, 1, 2)
         return torch.cat([mean * total, mean, extremes], dim=-1)
@@ -143,6 +143,14 @@ def chosen_device(name: str) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: PyTorch finds no GPU here. Leave the option out.")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def _places_of_extremes(values: Tensor) -> Tensor:
+    """Along the last axis: of each maximum, then of each minimum. NumPy's search is vectorized."""
+    if values.is_cuda:
+        return torch.cat([values.argmax(-1), values.argmin(-1)], -1)
+    array = values.numpy()
+    return torch.from_numpy(np.concatenate([array.argmax(-1), array.argmin(-1)], -1))
 
 
 def _parts(network: Ensemble, inputs: Tensor) -> tuple[Tensor, ...]:

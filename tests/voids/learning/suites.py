@@ -46,3 +46,21 @@ def exact(training):
     shape = (SHAPE / SHAPE_PRIOR**2 + ellipticity / SCATTER**2) / precision
     a, b = RATE_PRIOR[0] + n, RATE_PRIOR[1] + contrast - n
     return np.column_stack([shape, a / b]), np.column_stack([precision**-0.5, a**0.5 / b])
+
+
+def write_sample(folder, run, name="Quijote_{}_ss1.0_z0.00_d00"):
+    """VIDE's files for two voids, the first of radius 10 + run, at Omega_m = 0.1 + run / 100."""
+    name = name.format(run)
+    (sample := folder / f"sample_{name}").mkdir(parents=True)
+    rows = [f"1 2 3 4 {10 + run + i} 0 9 {i} 1.5 7 -1 0 0 0\n" for i in (0, 1)]
+    (sample / f"centers_all_{name}.out").write_text("".join(rows))
+    (sample / f"shapes_all_{name}.out").write_text("".join(f"{i}{' 0.2' * 13}\n" for i in (0, 1)))
+    (sample / "sample_info.txt").write_text(f"Simulation Omega_M: {0.1 + run / 100:g}\n")
+
+
+def write_tree(root, runs, rows):
+    for run in runs:
+        write_sample(root / "z0.0", run)
+    lines = [f"{0.1 + run / 100:g} {1 - run / 100:g}" for run in range(rows)]
+    (root / "params.txt").write_text("\n".join(["#Omega_m sigma_8", *lines]))
+    return root / "z0.0", root / "params.txt"

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.voids.learning.inference import infer
+from darkforest.pipeline.voids.learning.settings import LearningSettings
+from darkforest.pipeline.voids.learning.train import train
+from darkforest.pipeline.voids.settings import FinderSettings, TracerSettings
+
+from .suites import ORIGIN, drawn, suite
+
+VOIDS = (150, 250)
+NEW = drawn(1, 5, VOIDS)[0][0]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return train(suite(40, 0, VOIDS), LearningSettings(network="histograms"))
+
+
+def made_with(**changes):
+    return {"new": replace(NEW, origin=replace(ORIGIN, **changes))}
+
+
+def test_further_catalogues_of_the_suite_are_accepted(model):
+    catalogues = {str(each): one for each, one in drawn(300, 1, VOIDS)[0].items()}
+    assert infer(model, catalogues).mean.shape == (300, 3)
+    assert infer(model, made_with(n_tracers=6000, tracers=TracerSettings(seed=3))).mean.size == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"box_mpc_h": 500.0}, "box_mpc_h is 500.0, not 250.0"),
+        ({"redshift": 0.5}, "redshift is 0.5, not 0.0"),
+        ({"finder": FinderSettings(merging_threshold=None)}, "merging_threshold is None, not 0.2"),
+        ({"tracers": TracerSettings(redshift_space="z")}, "redshift_space is z, not None"),
+    ],
+)
+def test_a_recorded_difference_is_refused_whatever_the_options(model, change, message):
+    with pytest.raises(InputError, match=message):
+        infer(model, made_with(**change), assume_same=True, extrapolate=True)
+
+
+def test_unrecorded_settings_must_be_vouched_for(model):
+    with pytest.raises(InputError, match=r"records its finder settings\. .*--assume-same"):
+        infer(model, made_with(finder=None))
+    vouched = infer(model, made_with(finder=None), assume_same=True)
+    np.testing.assert_array_equal(vouched.mean, infer(model, made_with()).mean)
+
+
+@pytest.mark.parametrize(
+    ("catalogue", "cause"),
+    [
+        (replace(NEW, radius=NEW.radius / 0.67), "mean ln radius"),
+        (replace(NEW, ellipticity=NEW.ellipticity / 3), "ellipticity"),
+        (drawn(1, 5, (1600, 1600))[0][0], "number of voids"),
+    ],
+)
+def test_a_catalogue_far_outside_needs_extrapolate(model, catalogue, cause):
+    with pytest.raises(InputError, match=f"new lies far outside .*{cause}"):
+        infer(model, {"new": catalogue})
+    assert np.isfinite(infer(model, {"new": catalogue}, extrapolate=True).sigma).all()
+
+
+def test_an_impossible_void_is_named(model):
+    with pytest.raises(InputError, match=r"number 1\) with density_contrast 0\."):
+        infer(model, {"new": replace(NEW, density_contrast=1 / NEW.density_contrast)})

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 Chosen = TypeVar("Chosen", bound="Settings")
 
 
-def settings_from(kind: type[Chosen], **options: Any) -> Chosen:
+def settings_from(kind: type[Chosen], /, **options: Any) -> Chosen:
     """Options that were not given keep the settings' defaults."""
     from pydantic import ValidationError
 

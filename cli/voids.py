@@ -2,9 +2,10 @@
 
 import click
 
+from .voids_find import find
 from .voids_learning import evaluate, gather, infer, train
 
 
-@click.group(commands=(gather, train, infer, evaluate))
+@click.group(commands=(find, gather, train, infer, evaluate))
 def voids() -> None:
     """Find cosmic voids, and infer cosmology from them."""

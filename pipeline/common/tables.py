@@ -3,8 +3,10 @@
 import csv
 import math
 import re
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +21,8 @@ Cells = tuple[str, ...]
 RowTest = Callable[[Cells], bool]
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
+#: How much of each end of a long file shows its layout, and how much NumPy reads at once.
+_END_CHARACTERS, _STRETCH_CHARACTERS = (2**12, 2**17), 2**20
 #: What starts a comment. A spreadsheet's #N/A or #DIV/0! is a broken cell instead.
 _COMMENT = re.compile(r"#(?!N/A|DIV/0!|(?:VALUE|REF|NUM|NULL)!|NAME\?)")
 #: A line of delimiters alone, or a rule drawn across the table.
@@ -40,6 +44,7 @@ class Table:
     rows: tuple[Cells, ...]
     line_numbers: tuple[int, ...]
     notes: str
+    delimiter: str
 
     @property
     def width(self) -> int:
@@ -84,7 +89,9 @@ class Table:
 
     def _index(self, name: str) -> int:
         found = [i for i, own in enumerate(self.names) if own == name]
-        found = found or [i for i, own in enumerate(self.names) if _plain(own) == _plain(name)]
+        found = found or [
+            i for i, own in enumerate(self.names) if plain_name(own) == plain_name(name)
+        ]
         if len(found) != 1:
             problem = "more than one column" if found else "no column"
             has = ", ".join(self.names) or "missing"
@@ -97,7 +104,65 @@ def read_table(path: Path) -> Table:
 
     No row is passed over: a line within the block that does not fit is an error.
     """
-    numbered = enumerate(read_text(path).splitlines(), start=1)
+    return _table(path, enumerate(read_text(path).splitlines(), start=1))
+
+
+def read_columns(path: Path, choose: Callable[[Table], list[int]]) -> "Floats":
+    """The numbers that `read_table` gives in some columns, quickly enough for millions of rows.
+
+    The layout is found from the two ends of the file, and `choose` sees a table of those. NumPy
+    reads what lies between; a stretch that it cannot read is judged together with the ends.
+    """
+    import numpy as np
+
+    def numbers(table: Table) -> "Floats":
+        return np.column_stack([table.column(index) for index in choose(table)])
+
+    text = read_text(path)
+    for size in _END_CHARACTERS:
+        start, stop = text.find("\n", size) + 1, text.rfind("\n", 0, -size) + 1
+        head = list(enumerate(text[:start].splitlines(), start=1))
+        tail = list(enumerate(text[stop:].splitlines(), start=text.count("\n", 0, stop) + 1))
+        with suppress(InputError):
+            if 0 < start < stop:
+                ends = _table(path, head + tail)
+                if ends.line_numbers[0] <= len(head) < ends.line_numbers[-1]:
+                    break
+    else:
+        return numbers(_table(path, enumerate(text.splitlines(), start=1)))
+    outer, rows_above = numbers(ends), sum(line <= len(head) for line in ends.line_numbers)
+    parts, line = [outer[:rows_above]], len(head) + 1
+    while start < stop:
+        end = text.find("\n", min(start + _STRETCH_CHARACTERS, stop - 1)) + 1
+        lines = text[start:end].splitlines()
+        part = _plain_rows(lines, head[ends.line_numbers[0] - 1][1], ends.delimiter, choose(ends))
+        if part is None:
+            table = _table(path, [*head, *enumerate(lines, start=line), *tail])
+            part = numbers(table)[rows_above : rows_above - len(outer)]
+        parts.append(part)
+        start, line = end, line + len(lines)
+    return np.concatenate([*parts, outer[rows_above:]])
+
+
+def _plain_rows(lines: list[str], like: str, delimiter: str, chosen: list[int]) -> "Floats | None":
+    """None unless each line is as wide as `like`, with finite numbers in the chosen columns."""
+    import numpy as np
+
+    separator = None if delimiter == " " else delimiter
+    cells = tuple(cell.strip() for cell in like.split(separator))
+    places = [_indent(cells) + index for index in chosen]
+    kinds = [(f"{place}", float if place in places else "U1") for place in range(len(cells))]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of lines that are all blank
+            rows = np.loadtxt(lines, kinds, comments=None, delimiter=separator, ndmin=1)
+        values = np.column_stack([rows[f"{place}"] for place in places])
+    except ValueError:
+        return None
+    is_plain = not any('"' in line or "#" in line for line in [like, *lines])
+    return values if is_plain and np.isfinite(values).all() else None
+
+
+def _table(path: Path, numbered: Iterable[tuple[int, str]]) -> Table:
     lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
     content = [(number, line) for number, line in lines if not _COMMENT.match(line.lstrip())]
     try:
@@ -116,10 +181,10 @@ def read_table(path: Path) -> Table:
     except csv.Error as error:
         raise InputError(f"{path} is not a text table ({error}). Check the path.") from None
     below = [line for number, line in lines if number > numbers[-1]]
-    return Table(path, names, rows, numbers, "\n".join(above + below))
+    return Table(path, names, rows, numbers, "\n".join(above + below), delimiter)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without its case, its unit, or the difference between a space and an underscore."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"\s+[\[(].*|\[.*", "", name)).casefold()
 

@@ -1,5 +1,6 @@
 """The voids of one box, and what they were found with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,6 +67,9 @@ class Catalogue:
 #: The columns that every catalogue has.
 ESSENTIALS = ("x", "y", "z", "radius", "density_contrast", "ellipticity")
 
+#: The columns of the inertia tensor, and their places in it.
+INERTIA = {f"inertia_{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in range(i, 3)}
+
 #: The further columns and their types. A void's ID is that of its core zone.
 DETAILS: dict[str, type] = {
     "n_tracers": np.int64,
@@ -78,7 +82,7 @@ DETAILS: dict[str, type] = {
     "core_density": np.float64,
     "core_tracer": np.int64,
     "volume_norm": np.float64,
-    **{f"inertia_{axes}": np.float64 for axes in ("xx", "yy", "zz", "xy", "xz", "yz")},
+    **dict.fromkeys(INERTIA, np.float64),
 }
 
 
@@ -95,3 +99,17 @@ def from_columns(
         origin,
         members,
     )
+
+
+def inertia_tensors(columns: dict[str, NDArray[Any]]) -> Floats:
+    tensors = np.empty((len(columns["radius"]), 3, 3))
+    for name, (i, j) in INERTIA.items():
+        tensors[:, i, j] = tensors[:, j, i] = columns[name]
+    return tensors
+
+
+def table_text(header: str, columns: Iterable[NDArray[Any]], delimiter: str) -> str:
+    """Numbers are written in full, so that they read back as they were."""
+    rows = zip(*(values.tolist() for values in columns), strict=True)
+    lines = (delimiter.join(map(str, row)) for row in rows)
+    return "".join(f"{line}\n" for line in (header, *lines) if line)

@@ -43,3 +43,16 @@ class TracerSettings(Settings):
         default=None,
         description="Shift tracers by their velocities along this axis; null for real space.",
     )
+
+
+class SourceSettings(Settings):
+    """What a file of tracers may not say of itself. Columns go by name or count from 1."""
+
+    position: str | None = Field(default=None, description="Three columns, or one dataset.")
+    velocity: str | None = Field(default=None, description="The same for peculiar km/s.")
+    mass: str | None = Field(default=None, description="The column of masses in Msun/h.")
+    units: Literal["Mpc/h", "kpc/h"] | None = Field(
+        default=None, description="The comoving unit of the positions; Mpc/h if not given."
+    )
+    redshift: float | None = Field(default=None, ge=0, description="The redshift of the box.")
+    omega_m: float | None = Field(default=None, gt=0, le=1, description="For redshift space.")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,14 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ..common.errors import InputError
-from ..common.files import read_json, replacing, write_json, write_text
+from ..common.files import read_json, read_text, replacing, write_json, write_text
 from ..common.provenance import digest, require_known_format, stamp
-from ..common.tables import read_table
-from .catalogue import DETAILS, ESSENTIALS, Catalogue, Members, Origin, from_columns
+from ..common.tables import Table, plain_name, read_columns
+from .catalogue import DETAILS, ESSENTIALS, Catalogue, Members, Origin, from_columns, table_text
 from .settings import ALGORITHM_VERSION
-from .vide import is_vide, read_vide
+from .vide import centers_file, is_vide, read_vide, vide_texts
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
 
 _ORIGIN = TypeAdapter(Origin)
 _UNITS = "lengths in comoving Mpc/h; densities and volume_norm in units of the tracers' mean"
@@ -38,10 +40,19 @@ def write_catalogue(
 def write_csv(path: Path, catalogue: Catalogue) -> None:
     """A plain table. What it was made with goes into NAME.csv.json."""
     columns = catalogue.columns()
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
     _beside(path).unlink(missing_ok=True)
-    write_text(path, "".join(",".join(map(str, row)) + "\n" for row in [columns, *rows]))
+    write_text(path, table_text(",".join(columns), columns.values(), ","))
     write_json(_beside(path), _record(catalogue))
+
+
+def write_vide(folder: Path, catalogue: Catalogue) -> None:
+    """VIDE's text files of a catalogue from the finder, with a record like that of a CSV."""
+    texts = vide_texts(catalogue, folder.resolve().name.removeprefix("sample_"))
+    record = _beside(folder / next(iter(texts)))
+    record.unlink(missing_ok=True)
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    write_json(record, _record(catalogue))
 
 
 def read_catalogue(path: Path, *, members: bool = False) -> Catalogue:
@@ -49,13 +60,24 @@ def read_catalogue(path: Path, *, members: bool = False) -> Catalogue:
 
     Only HDF5 has `members`, which are large and so are read only on request.
     """
-    if is_vide(path):
-        catalogue = read_vide(path)
-    elif h5py.is_hdf5(path):
-        catalogue = _read_hdf5(path, members)
-    else:
-        catalogue = _read_csv(path)
-    return catalogue
+    if path.is_file() and (path.suffix in HDF5_SUFFIXES or h5py.is_hdf5(path)):
+        return _read_hdf5(path, members)
+    path, read = (centers_file(path), read_vide) if is_vide(path) else (path, _read_csv)
+    if (record := read_json(_beside(path))) is None:
+        return read(path)
+    try:
+        require_known_format(record, _beside(path))
+        origin, count = _ORIGIN.validate_python(record["origin"]), record["n_voids"]
+    except (AttributeError, KeyError, ValidationError):
+        raise InputError(f"{_beside(path)} is damaged. Restore or delete it.") from None
+    if count == 0 and len(read_text(path).splitlines()) == 1:
+        return from_columns({name: np.empty(0) for name in (*ESSENTIALS, *DETAILS)}, origin)
+    if len(catalogue := read(path)) != count:
+        raise InputError(
+            f"{path} has {len(catalogue)} voids, but {_beside(path).name} beside it records "
+            f"{count}. Restore the table or, if you changed it on purpose, delete that record."
+        )
+    return replace(catalogue, origin=origin)
 
 
 def _record(catalogue: Catalogue) -> dict[str, Any]:
@@ -84,19 +106,12 @@ def _read_hdf5(path: Path, with_members: bool) -> Catalogue:
 
 
 def _read_csv(path: Path) -> Catalogue:
-    table = read_table(path)
-    names = [*ESSENTIALS, *(name for name in DETAILS if name in table.names)]
-    columns = {name: np.array(table.column(name)) for name in names}
-    if (record := read_json(_beside(path))) is None:
-        return from_columns(columns, Origin())
-    try:
-        require_known_format(record, _beside(path))
-        origin, count = _ORIGIN.validate_python(record["origin"]), record["n_voids"]
-    except (KeyError, ValidationError):
-        raise InputError(f"{_beside(path)} is damaged. Restore or delete it.") from None
-    if count != len(table.rows):
-        raise InputError(
-            f"{path} has {len(table.rows)} voids, but {_beside(path).name} beside it records "
-            f"{count}. Restore the table or, if you changed it on purpose, delete that record."
-        )
-    return from_columns(columns, origin)
+    names = list(ESSENTIALS)
+
+    def choose(table: Table) -> list[int]:
+        own = set(map(plain_name, table.names))
+        names[len(ESSENTIALS) :] = (name for name in DETAILS if name in own)
+        return [table.place(name) for name in names]
+
+    values = read_columns(path, choose)
+    return from_columns(dict(zip(names, values.T, strict=True)), Origin())

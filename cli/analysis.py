@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ..pipeline.common.errors import DarkforestError, InputError
-from .context import current_campaign, json_option, suggest_next
+from .context import complete_analysis, current_campaign, json_option, suggest_next
 from .emulator_files import train_table, validate_table
 from .results import proposal_text, results_text
 
@@ -72,21 +72,31 @@ def validate(
         validate_table(table, settings, folds, as_json, data_errors=data_error)
         return
     from ..pipeline.campaign.requests import data_errors, trained_round
+    from ..pipeline.common.provenance import stamp
 
     campaign = current_campaign()
     round_, settings = trained_round(campaign), campaign.config.emulator
-    validate_table(
-        campaign.layout.round(round_.number).training,
+    paths = campaign.layout.round(round_.number)
+    validation = validate_table(
+        paths.training,
         settings.model_copy(update={"recipe": recipe or settings.recipe}),
         folds,
         as_json,
         data_errors=data_errors(campaign, round_) if data_error is None else data_error,
     )
+    if validation.recipe == settings.recipe:
+        validation.save(paths.validation, stamp(round_.emulator_key))
     suggest_next(campaign)
 
 
 @click.command()
-@click.option("--analysis", "names", multiple=True, help="Only this one; may be repeated.")
+@click.option(
+    "--analysis",
+    "names",
+    multiple=True,
+    shell_complete=complete_analysis,
+    help="Only this one; may be repeated.",
+)
 @json_option
 def sample(names: tuple[str, ...], as_json: bool) -> None:
     """Sample each analysis's posterior, and print its bound."""

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..pipeline.common.errors import DarkforestError
+
 if TYPE_CHECKING:
     from ..pipeline.campaign.campaign import AnyCampaign, Campaign
 
@@ -23,6 +25,18 @@ def current_campaign() -> "Campaign":
     from ..pipeline.campaign.settings import Config
 
     return any_campaign().of(Config)
+
+
+def complete_analysis(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
+    """For the shell, which must never be shown an error."""
+    from ..pipeline.campaign.campaign import open_campaign
+    from ..pipeline.campaign.settings import Config
+
+    try:
+        config = open_campaign(Path(context.find_root().params["root"] or ".")).of(Config).config
+    except DarkforestError:
+        return []
+    return [name for name in config.analyses if name.startswith(typed)]
 
 
 def latest_emulator() -> Path:

@@ -12,7 +12,7 @@ from .context import latest_emulator
 
 if TYPE_CHECKING:
     from ..pipeline.emulator.settings import EmulatorSettings
-    from ..pipeline.emulator.validation import DataErrors
+    from ..pipeline.emulator.validation import DataErrors, Validation
 
 _SCORES = {
     "rms_error": ("rms error", ".2%"),
@@ -64,7 +64,7 @@ def validate_table(
     as_json: bool,
     *,
     data_errors: "DataErrors | float | None" = None,
-) -> None:
+) -> "Validation":
     """Cross-validate on a table. `data_errors` are fractional: a number or a function of z, k."""
     import numpy as np
 
@@ -76,11 +76,13 @@ def validate_table(
         if not 0 < fraction < np.inf:
             raise InputError(f"The data's error is {fraction}. Give a fraction such as 0.1.")
         data_errors = lambda z, k: np.full(len(k), fraction)  # noqa: E731
-    summary = cross_validate(read_training_table(table), settings, folds).summary(data_errors)
+    validation = cross_validate(read_training_table(table), settings, folds)
+    summary = validation.summary(data_errors)
     if as_json:
         click.echo(json.dumps(summary))
     else:
         _print_validation(summary)
+    return validation
 
 
 @click.command()

@@ -9,13 +9,21 @@ from typing import Any
 import click
 
 from ..pipeline.common.errors import DarkforestError
-from . import analysis, data, emulator_files, jobs, setup, simulations, transfer, voids
+from . import analysis, data, emulator_files, jobs, report, setup, simulations, transfer, voids
 
 _COMMANDS = (
     *(setup.init, setup.doctor, setup.design, setup.ics),
     *(jobs.submit, jobs.status, jobs.cancel, simulations.simulate, simulations.spectra),
     *(analysis.train, analysis.validate, emulator_files.predict, analysis.sample),
-    *(analysis.propose, jobs.run, setup.import_, simulations.prune, data.data, transfer.transfer),
+    *(
+        analysis.propose,
+        jobs.run,
+        report.report,
+        setup.import_,
+        simulations.prune,
+        data.data,
+        transfer.transfer,
+    ),
     *(voids.voids, jobs.job),
 )
 

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from darkforest.cli.main import main
 from darkforest.pipeline.campaign.config import merged
+from darkforest.pipeline.emulator.table import TrainingTable, write_training_table
 
 TINY = {
     "inputs": {"alpha": [0, 0.105], "beta": [5, 6.5], "gamma": [-3.5, -1]},
@@ -30,6 +32,9 @@ TINY = {
     "run": {"max_rounds": 1},
     "scheduler": {"grace_s": 1},
 }
+
+#: Text that means something to HTML, to matplotlib and to LaTeX.
+AWKWARD = "<script>$\\no_{x^2$ 5% & #1 ~Ly\N{GREEK SMALL LETTER ALPHA}"
 
 
 class Driver:
@@ -111,3 +116,32 @@ def reference(tmp_path_factory):
 @pytest.fixture
 def finished(reference, tmp_path):
     return reference.copy_to(tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def imported(tmp_path_factory):
+    """Two analyses of an analytic table over A_s and n_s. Tests must not change it."""
+    driver = Driver(tmp_path_factory.mktemp("imported") / "<b>mine")
+    k, names = np.geomspace(0.01, 0.1, 6), ("A_s", "n_s", AWKWARD)
+    params = np.random.default_rng(0).uniform((1e-9, 0.9, 0), (3e-9, 1.05, 1), (20, 3))
+
+    def power(amplitude, tilt, damping):
+        return amplitude / 1e-9 * (k / 0.03) ** (5 * tilt - 6) * np.exp(-damping * (k / 0.1) ** 2)
+
+    p1d = np.array([[power(*row)] for row in params])
+    table = TrainingTable(names, params[:, None], [5], k, p1d, np.arange(20), "s/km", "km/s")
+    data, truth = [{"path": "data.txt", "label": AWKWARD}], power(1.9e-9, 0.97, 0.5)
+    primordial = {"A_s": 2.1e-9, "A_s_sigma": 1e-10, "n_s": 0.965, "n_s_sigma": 0.01}
+    priors = {AWKWARD: {"mean": 0.4, "sigma": 0.1}}
+    fixed = {name: {"fixed": value} for name, value in zip(names, (2e-9, 0.97, 0.5), strict=True)}
+    analyses = {
+        "axion": {"model": "cdm", "data": data, "primordial": primordial, "priors": priors},
+        "_fixed": {"model": "cdm", "data": data, "priors": fixed},
+    }
+    driver.configure(analyses=analyses)
+    rows = np.c_[np.full(6, 5), k, truth, 0.1 * truth]
+    np.savetxt(driver.root / "data.txt", rows, header="z k[s/km] P[km/s] error")
+    write_training_table(driver.root / "table.h5", table)
+    driver("import", driver.root / "table.h5", "--cosmology", 0.3, 0.05, 0.7)
+    driver("run")
+    return driver

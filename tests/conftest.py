@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from .campaigns import finished, fresh, reference  # noqa: F401
+from .campaigns import finished, fresh, imported, reference  # noqa: F401
 from .slurm_cluster import slurm  # noqa: F401
 
 

@@ -66,6 +66,10 @@ class RoundPaths:
         return self.folder / "emulator.h5"
 
     @property
+    def validation(self) -> Path:
+        return self.folder / "validation.h5"
+
+    @property
     def proposal(self) -> Path:
         return self.folder / "proposal.json"
 
@@ -101,6 +105,10 @@ class Layout:
 
     def linear_theory(self, k_max_per_mpc: float) -> Path:
         return self.root / f"cache/linear_theory_{k_max_per_mpc:g}.npy"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report"
 
     @property
     def jobs(self) -> Path:

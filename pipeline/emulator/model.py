@@ -84,8 +84,14 @@ class RedshiftEmulator:
 
     def with_pending(self, points: Floats) -> "RedshiftEmulator":
         """The same mean, with the errors that would remain if `points` were training rows."""
-        x = (self.features(self._as_points(points)) - self.origin) @ self.projection
-        return replace(self, process=self.process.with_pending(x))
+        return replace(self, process=self.process.with_pending(self._inputs(points)))
+
+    def without(self, points: Floats) -> "RedshiftEmulator":
+        """With these training rows forgotten, though not by the trend or the hyperparameters."""
+        return replace(self, process=self.process.without(self._inputs(points)))
+
+    def _inputs(self, points: Floats) -> Floats:
+        return (self.features(self._as_points(points)) - self.origin) @ self.projection
 
     def _as_points(self, points: Floats) -> Floats:
         points = np.asarray(points, dtype=float)

@@ -71,6 +71,17 @@ class GaussianProcess:
             whitener=np.block([[self.whitener, edge], [np.zeros_like(edge.T), corner]]),
         )
 
+    def without(self, x: Floats) -> "GaussianProcess":
+        """As if the training inputs nearest to `x` had never been observed, in closed form."""
+        gone = np.unique((lift(x) @ distance_form(self.inputs)).argmin(axis=1))
+        axes, triangle = np.linalg.qr(self.whitener[gone].T)
+        along = self.whitener @ axes
+        return replace(
+            self,
+            weights=self.weights - along @ np.linalg.solve(triangle.T, self.weights[gone]),
+            whitener=self.whitener - along @ axes.T,
+        )
+
     @cached_property
     def _training_forms(self) -> tuple[Floats, Floats]:
         return self._forms(self.inputs)

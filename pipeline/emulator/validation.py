@@ -1,22 +1,28 @@
 """Cross-validation that holds out whole simulations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
+from ..common.files import replacing
 from ..common.progress import tracked
+from .model import Emulator, RedshiftEmulator
 from .settings import EmulatorSettings
+from .storage import reading, write_attributes
 from .table import TrainingTable
-from .train import FEWEST_SIMULATIONS, train
 
 #: From a redshift and the table's k, the data's fractional errors; NaN where there are no data.
 DataErrors = Callable[[float, Floats], Floats]
 
 _WORST_RUNS = 5
+_MOST_FOLDS = 100
+_STORED = ("p1d", "sigma", "covered")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,11 @@ class Validation:
     def pulls(self) -> Floats:
         """The errors in units of the emulator's own sigma."""
         return (self.p1d - self.table.p1d) / self.sigma
+
+    def save(self, path: Path, stamp: Mapping[str, Any]) -> None:
+        with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+            write_attributes(file, {**stamp, "recipe": self.recipe, "folds": self.folds})
+            file.update({name: getattr(self, name) for name in _STORED})
 
     def summary(self, data_errors: DataErrors | None = None) -> dict[str, Any]:
         """Scores over everything, for each redshift and for the worst runs, ready for JSON."""
@@ -74,6 +85,8 @@ def cross_validate(
 
     Without `folds`, each simulation is a fold of its own.
     """
+    from .train import FEWEST_SIMULATIONS, train  # GPy is slow to import
+
     count = table.n_simulations
     folds = count if folds is None else folds
     if not 2 <= folds <= count:
@@ -85,17 +98,56 @@ def cross_validate(
             f"{count} simulations in {folds} folds leave fewer than {FEWEST_SIMULATIONS} to train "
             "on. Use more folds or more simulations."
         )
-    fold_of_run = np.random.default_rng(settings.seed).permutation(count) % folds
+    return _held_out(
+        table,
+        settings.recipe,
+        folds,
+        settings.seed,
+        lambda held: train(table.select(~held), settings).redshifts,
+    )
+
+
+def leave_out(table: TrainingTable, emulator: Emulator) -> Validation:
+    """The same without training: each fold is taken out of the table's own, trained `emulator`.
+
+    That was fitted and calibrated with every run, so its errors come out somewhat too small.
+    """
+
+    def without(held: Bools) -> list[RedshiftEmulator]:
+        return [each.without(table.params[held, z]) for z, each in enumerate(emulator.redshifts)]
+
+    return _held_out(table, emulator.recipe, min(table.n_simulations, _MOST_FOLDS), 0, without)
+
+
+def read_validation(path: Path, table: TrainingTable, *, key: str) -> Validation | None:
+    """The stored one; None if there is none, or if it was made under another `key`."""
+    if not path.exists():
+        return None
+    with reading(path, "a validation") as file:
+        if file.attrs["key"] != key:
+            return None
+        arrays = (file[name][()] for name in _STORED)
+        return Validation(table, file.attrs["recipe"], int(file.attrs["folds"]), *arrays)
+
+
+def _held_out(
+    table: TrainingTable,
+    recipe: str,
+    folds: int,
+    seed: int,
+    without: Callable[[Bools], Sequence[RedshiftEmulator]],
+) -> Validation:
+    fold_of_run = np.random.default_rng(seed).permutation(table.n_simulations) % folds
     fold_of_row = fold_of_run[np.unique(table.sim_id, return_inverse=True)[1]]
     p1d, sigma = np.empty((2, *table.p1d.shape))
     covered = np.empty(table.p1d.shape[:2], dtype=bool)
     for fold in tracked(range(folds), "Folds"):
         held = fold_of_row == fold
-        for index, emulator in enumerate(train(table.select(~held), settings).redshifts):
+        for index, emulator in enumerate(without(held)):
             points = table.params[held, index]
             p1d[held, index], sigma[held, index] = emulator.predict(points, extrapolate=True)
             covered[held, index] = emulator.coverage.covers(points)
-    return Validation(table, settings.recipe, folds, p1d, sigma, covered)
+    return Validation(table, recipe, folds, p1d, sigma, covered)
 
 
 def _scores(errors: Floats, pulls: Floats, covered: Bools) -> dict[str, Any]:

@@ -43,7 +43,10 @@ def require_independent(data: Sequence[FluxData]) -> None:
 
 
 class Likelihood:
-    """Every method takes rows of a prior's values. Points are in order of redshift."""
+    """Every method takes rows of a prior's values. Points are in order of redshift.
+
+    `owner` holds the index of each point's data set.
+    """
 
     def __init__(
         self, data: Sequence[FluxData], emulator: Emulator, model: Model, prior: Prior, suite: Suite
@@ -54,7 +57,8 @@ class Likelihood:
         self.z, self.k, self.p1d = z[order], k[order], p1d[order]
         self.covariance = block_diag(*(each.covariance for each in data))[np.ix_(order, order)]
         self.theory = Theory(emulator, model, prior, suite, z=self.z, k=self.k)
-        owner = np.repeat(np.arange(len(data)), [len(each.z) for each in data])[order]
+        self.owner = owner = np.repeat(np.arange(len(data)), [len(d.z) for d in data])[order]
+        self.terms = [term for each in data for term in each.terms]
         self._factor = None
         if suite.calibration:
             factor, relative = suite.calibration.at(self.z, self.k)
@@ -75,7 +79,7 @@ class Likelihood:
             for which, each in enumerate(data)
             for term in each.terms
         ]
-        if any(term.needs_mean_flux for term, _, _ in self._terms):
+        if any(term.needs_mean_flux for term in self.terms):
             names = [name_at("tau0", emulator.at(each).z) for each in self.z]
             if suite.tau_eff is None or not prior.index.keys() >= set(names):
                 raise InputError("SiIII needs the mean flux, and the table has no tau0. Remove it.")

@@ -33,7 +33,6 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": 9,
     "axes.linewidth": 0.6,
     "axes.prop_cycle": cycler(color=COLOURS),
-    "axes.formatter.use_mathtext": True,
     "axes.formatter.useoffset": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,

@@ -39,3 +39,7 @@ def provisional_text(fit: Record) -> str:
         "Provisional: the emulator's error is not yet small beside the data's "
         f"(sigma^T C^-1 sigma = {fit['emulator_error_term']:.3g}), so more runs may move this"
     )
+
+
+def is_coarse(assumption: str) -> bool:
+    return assumption.startswith("NOT CONVERGED IN RESOLUTION")

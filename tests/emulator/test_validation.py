@@ -7,7 +7,7 @@ from darkforest.pipeline.common.errors import InputError
 from darkforest.pipeline.emulator.settings import EmulatorSettings
 from darkforest.pipeline.emulator.table import read_training_table
 from darkforest.pipeline.emulator.train import train
-from darkforest.pipeline.emulator.validation import Validation, cross_validate
+from darkforest.pipeline.emulator.validation import Validation, cross_validate, leave_out
 
 SETTINGS = EmulatorSettings()
 
@@ -60,3 +60,25 @@ def test_real_simulations(shared, name, k_max, limit):
     assert max(each["rms_error"] for each in summary["redshifts"]) < limit
     assert 0.6 <= summary["within_1_sigma"] <= 0.85
     assert summary["within_2_sigma"] >= 0.9
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_leaving_out_in_closed_form_equals_solving_again_without_the_run(toy, recipe):
+    table = toy.table(toy.runs(8))
+    emulator = train(table, EmulatorSettings(recipe=recipe, restarts=0))
+    whole, points = emulator.redshifts[0], table.params[table.sim_id == 3, 0]
+    process, x = whole.process, (whole.features(points) - whole.origin) @ whole.projection
+    kept = abs(process.inputs[:, None] - x).max(axis=2).min(axis=1) > 1e-6
+    root = np.linalg.inv(process.whitener)
+    covariance = root.T @ root
+    part = covariance[np.ix_(kept, kept)]
+    solved = replace(
+        process,
+        inputs=process.inputs[kept],
+        weights=np.linalg.solve(part, (covariance @ process.weights)[kept]),
+        whitener=np.linalg.inv(np.linalg.cholesky(part)).T,
+    )
+    expected = replace(whole, process=solved).predict(points, extrapolate=True)
+    found = leave_out(table, emulator)
+    np.testing.assert_allclose(found.p1d[table.sim_id == 3, 0], expected.p1d, rtol=1e-4)
+    np.testing.assert_allclose(found.sigma[table.sim_id == 3, 0], expected.sigma, rtol=1e-2)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..common.claims import Busy
 from ..common.cores import available_cores
 from ..common.errors import DarkforestError, InputError
+from ..common.progress import tracked
 from .campaign import AnyCampaign, Campaign, open_campaign
 from .layout import Layout
 from .plan import ANALYSIS, Task, failures, plan
@@ -45,7 +46,7 @@ def measure_finished(campaign: Campaign, *, threads: int | None) -> int:
     state = _require_own_simulations(survey(campaign))
     wanted = [each for each in state.simulations if each.planned.role != "excluded"]
     faults, measured = [], sum(each.measured for each in wanted)
-    for each in wanted:
+    for each in tracked(wanted, "Simulations measured"):
         if (
             each.measured
             or not each.prepared

@@ -1,6 +1,5 @@
 """The simulate stage: one folder, under a claim, with its progress on record."""
 
-import logging
 import math
 import time
 from dataclasses import replace
@@ -10,17 +9,16 @@ from ..common.claims import claimed
 from ..common.cores import available_cores
 from ..common.errors import InputError
 from ..common.files import write_json
+from ..common.progress import progress
 from ..common.provenance import FORMAT_VERSION
 from ..simulation.control import Control
-from ..simulation.paramfile import GADGET
+from ..simulation.paramfile import GADGET, output_times, read_params
 from ..simulation.settings import Engine, Launch
 from .campaign import AnyCampaign, open_campaign
 from .config import validated
 from .layout import Layout, SimulationPaths
 from .settings import Site
 from .survey import survey
-
-log = logging.getLogger(__name__)
 
 _PROGRESS_INTERVAL_S = 5
 
@@ -55,14 +53,16 @@ def simulate_folder(
     engine = engine or (campaign.config.simulation.engine if campaign else "mp-gadget")
     ranks = ranks or site.simulate.ranks if engine == "mp-gadget" else 1
     threads = threads or (site.simulate.threads if ranks > 1 else available_cores())
-    control = Control(
-        min(site.simulate.nodes, ranks),
-        ranks,
-        threads,
-        site.simulate.memory_mb,
-        progress=lambda z: log.info("z = %.2f", z),
-    )
-    with campaign.claim(paths.claim) if campaign else claimed(paths.claim):
+    end = output_times(read_params(folder / GADGET))[-1]
+    claim = campaign.claim(paths.claim) if campaign else claimed(paths.claim)
+    with claim, progress("Simulation") as advance:
+        control = Control(
+            min(site.simulate.nodes, ranks),
+            ranks,
+            threads,
+            site.simulate.memory_mb,
+            progress=lambda z: advance(1 / (1 + z), end, f"z = {z:.2f}"),
+        )
         return campaign, run_simulation(paths, engine, site, control)
 
 
@@ -76,7 +76,7 @@ def run_simulation(
         return True
     started, reported = time.monotonic(), -math.inf
 
-    def progress(z: float) -> None:
+    def record(z: float) -> None:
         nonlocal reported
         if (now := time.monotonic()) - reported > _PROGRESS_INTERVAL_S:
             core_hours = (now - started) * control.ranks * control.threads / 3600
@@ -84,7 +84,7 @@ def run_simulation(
             control.progress(z)
             reported = now
 
-    finished = simulate(paths.folder, engine, launch, replace(control, progress=progress))
+    finished = simulate(paths.folder, engine, launch, replace(control, progress=record))
     if finished:
         mark_simulated(paths)
     return finished

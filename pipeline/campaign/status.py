@@ -74,8 +74,8 @@ def next_step(campaign: AnyCampaign, state: Survey, plan: Plan, *, idle: bool = 
         return "darkforest run --approve"
     if plan.finished:
         if not plan.by_budget:
-            return "cite the papers in docs/bibliography.md"
-        return "to go on, raise that budget in campaign.yaml, then darkforest run"
+            return "darkforest report"
+        return "darkforest report, or raise that budget in campaign.yaml and run again"
     if not plan.tasks:
         return "darkforest run" + " --retry" * any(each.given_up for each in state.simulations)
     task = plan.tasks[0]

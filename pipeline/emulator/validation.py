@@ -11,10 +11,10 @@ import numpy as np
 from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
 from ..common.files import replacing
+from ..common.hdf5 import reading, write_attributes
 from ..common.progress import tracked
 from .model import Emulator, RedshiftEmulator
 from .settings import EmulatorSettings
-from .storage import reading, write_attributes
 from .table import TrainingTable
 
 #: From a redshift and the table's k, the data's fractional errors; NaN where there are no data.
@@ -123,7 +123,7 @@ def read_validation(path: Path, table: TrainingTable, *, key: str) -> Validation
     """The stored one; None if there is none, or if it was made under another `key`."""
     if not path.exists():
         return None
-    with reading(path, "a validation") as file:
+    with reading(path, "a validation", page="files") as file:
         if file.attrs["key"] != key:
             return None
         arrays = (file[name][()] for name in _STORED)

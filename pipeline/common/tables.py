@@ -131,25 +131,31 @@ def read_columns(path: Path, choose: Callable[[Table], list[int]]) -> "Floats":
     else:
         return numbers(_table(path, enumerate(text.splitlines(), start=1)))
     outer, rows_above = numbers(ends), sum(line <= len(head) for line in ends.line_numbers)
-    parts, line = [outer[:rows_above]], len(head) + 1
+    parts, line, chosen = [outer[:rows_above]], len(head) + 1, choose(ends)
     while start < stop:
         end = text.find("\n", min(start + _STRETCH_CHARACTERS, stop - 1)) + 1
         lines = text[start:end].splitlines()
-        part = _plain_rows(lines, head[ends.line_numbers[0] - 1][1], ends.delimiter, choose(ends))
+        part = _plain_rows(lines, head[ends.line_numbers[0] - 1][1], ends, chosen)
         if part is None:
             table = _table(path, [*head, *enumerate(lines, start=line), *tail])
+            if table.width != ends.width:  # a column that is empty at both ends is not so here
+                return numbers(read_table(path))
             part = numbers(table)[rows_above : rows_above - len(outer)]
         parts.append(part)
         start, line = end, line + len(lines)
     return np.concatenate([*parts, outer[rows_above:]])
 
 
-def _plain_rows(lines: list[str], like: str, delimiter: str, chosen: list[int]) -> "Floats | None":
-    """None unless each line is as wide as `like`, with finite numbers in the chosen columns."""
+def _plain_rows(lines: list[str], like: str, ends: Table, chosen: list[int]) -> "Floats | None":
+    """None unless each line is as wide as `like`, the first row, and finite where chosen."""
     import numpy as np
 
-    separator = None if delimiter == " " else delimiter
+    separator = None if ends.delimiter == " " else ends.delimiter
     cells = tuple(cell.strip() for cell in like.split(separator))
+    if cells[_indent(cells) :][: ends.width] != ends.rows[0] or any(
+        '"' in line or "#" in line for line in lines
+    ):
+        return None
     places = [_indent(cells) + index for index in chosen]
     kinds = [(f"{place}", float if place in places else "U1") for place in range(len(cells))]
     try:
@@ -158,8 +164,7 @@ def _plain_rows(lines: list[str], like: str, delimiter: str, chosen: list[int]) 
         values = np.column_stack([rows[f"{place}"] for place in places])
     except ValueError:
         return None
-    is_plain = not any('"' in line or "#" in line for line in [like, *lines])
-    return values if is_plain and np.isfinite(values).all() else None
+    return values if np.isfinite(values).all() else None
 
 
 def _table(path: Path, numbered: Iterable[tuple[int, str]]) -> Table:

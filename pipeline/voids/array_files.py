@@ -28,6 +28,7 @@ _USUAL: dict[Quantity, tuple[str, ...]] = {
     ),
     "mass": ("mass", "masses"),
 }
+_UNIT = re.compile(r"[\[(].*|[\s_/](?:[mk]pc|km[_/]?s|msun).*", re.IGNORECASE)
 _WIDTHS = {"position": 3, "velocity": 3, "mass": 1}
 
 
@@ -126,7 +127,7 @@ def _from_named(
 
 def _usual(path: Path, quantity: Quantity, names: Sequence[str]) -> list[str]:
     """The one way to find a quantity among these names. Positions may be all that there is."""
-    own = [plain_name(re.sub(r"[\[(].*", "", name).rpartition("/")[2].strip()) for name in names]
+    own = [plain_name(_UNIT.sub("", name).rpartition("/")[2].strip()) for name in names]
     ways = [way for way in map(_split, _USUAL[quantity]) if set(way) <= set(own)]
     if len(ways) == 1 and all(own.count(part) == 1 for part in ways[0]):
         return [names[own.index(part)] for part in ways[0]]

@@ -100,7 +100,8 @@ def _gadget(path: Path) -> Source:
 
 def _background(snapshot: Snapshot) -> tuple[float, float, float]:
     header = snapshot.header
-    return header.box_kpc_h * _SCALES["position"], max(header.z, 0.0), header.cosmology.omega_m
+    z = max(0.0, round(header.z, 6))
+    return header.box_kpc_h * _SCALES["position"], z, header.cosmology.omega_m
 
 
 def _quijote(piece: Path, number: int, redshift: float | None) -> Source:

@@ -1,7 +1,8 @@
 import pytest
 
+from darkforest.pipeline.common import tables
 from darkforest.pipeline.common.errors import InputError
-from darkforest.pipeline.common.tables import read_table
+from darkforest.pipeline.common.tables import read_columns, read_table
 
 
 def table(tmp_path, text):
@@ -81,3 +82,46 @@ def test_a_stated_column_is_a_name_or_counts_from_one(tmp_path):
     assert [read.place(stated) for stated in (1, "2", "heat_amplitude")] == [0, 1, 1]
     with pytest.raises(InputError, match="Count from 1 to 2"):
         read.place(0)
+
+
+def long_table(tmp_path, monkeypatch, header, row, changes):
+    """400 rows, read in several stretches, with some lines replaced."""
+    monkeypatch.setattr(tables, "_END_CHARACTERS", (100, 400))
+    monkeypatch.setattr(tables, "_STRETCH_CHARACTERS", 500)
+    lines = [changes.get(n, row).format(k=n / 8, P=1000 - n) for n in range(400)]
+    path = tmp_path / "long.txt"
+    path.write_text("\n".join([header, *lines, "A note at the foot of the table"]))
+    return read_columns(path, lambda table: [table.place("P"), table.place("k")])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "changes"),
+    [
+        ("k,P", "{k},{P}", {}),
+        ("# a long preamble\n" * 10 + "# k P", "  {k}   {P}", {}),
+        ("k;name;P;", "{k};some text;{P};", {}),
+        (",k,P", ",{k},{P}", {}),
+        ("| k | P |", "| {k} | {P} |", {}),
+        ('"k","P"', '"{k}","{P}"', {}),
+        ("k\tP", "{k}\t{P}", {100: "\n# a remark\n{k}\t{P}", 200: "{k}D0\t{P}  # another"}),
+        ("note,k,P,e", "x,{k},{P},1", {0: ",{k},{P},1"}),
+        ("note,k,P,e", ",{k},{P},1", {200: '"x",{k},{P},1'}),
+    ],
+)
+def test_long_tables_read_as_short_ones_do(tmp_path, monkeypatch, header, row, changes):
+    values = long_table(tmp_path, monkeypatch, header, row, changes)
+    assert values.tolist() == [[1000 - n, n / 8] for n in range(400)]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("1,2", "line 252 has 2 cells"),
+        ("1,2,3,4", "line 252 has 4 cells"),
+        ("1,nan,3", "line 252, column 2"),
+        ("#N/A,2,3", "line 252, column 1"),
+    ],
+)
+def test_a_fault_deep_in_a_long_table_is_named(tmp_path, monkeypatch, line, message):
+    with pytest.raises(InputError, match=message):
+        long_table(tmp_path, monkeypatch, "k,P,e", "{k},{P},1", {250: line})

@@ -30,9 +30,10 @@ def analysis_section(result: Result) -> Section:
     )
     draw = partial(fit_figure, result)
     blocks.append(Plate(f"{folder}/fit", "The data and the best fit", caption, draw))
-    if result.has_samples:
+    if summary["parameters"].keys() - {model.limit and model.limit.parameter}:
         draw = partial(corner_figure, result)
         blocks.append(Plate(f"{folder}/corner", "The posterior", _corner_caption(result), draw))
+    if result.has_samples:
         blocks.append(_parameter_table(result))
     else:
         blocks.append(Note("Every parameter is fixed, so there is no posterior to draw."))

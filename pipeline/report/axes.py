@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from .style import BLUE, COLOURS, COLUMN_IN, PAGE_IN, new_figure
 
 _TRIANGLE_MARGIN_IN, _TRIANGLE_RIM_IN, _PANEL_IN = 0.68, 0.06, 1.25
-_INITIAL = "0.68"
+_INITIAL, _ALONE = "0.68", "0.45"
 
 
 def triangle(
@@ -83,7 +83,7 @@ def round_colours(rounds: Any) -> ScalarMappable:
     """Grey for the initial design, then from light to dark."""
     last = int(np.max(rounds))
     later = mpl.colormaps["viridis"](np.linspace(0.05, 0.8, last)[::-1])
-    colours = ListedColormap([_INITIAL, *([BLUE] if last == 1 else later)])
+    colours = ListedColormap([_INITIAL if last else _ALONE, *([BLUE] if last == 1 else later)])
     return ScalarMappable(BoundaryNorm(np.arange(last + 2) - 0.5, last + 1), colours)
 
 

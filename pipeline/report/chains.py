@@ -14,6 +14,8 @@ from .results import Result
 
 #: Samples closer together than this add nothing but size.
 _PER_AUTOCORRELATION_TIME = 5
+#: GetDist's own choice leaves islands of noise around a sharp ridge, and takes longer.
+_SMOOTHING_SIGMA = 0.35
 
 
 def getdist_files(result: Result, root: str) -> dict[str, str]:
@@ -46,7 +48,7 @@ def getdist_samples(chain: Chain, ranges: tuple[tuple[float, float], ...]) -> An
         samples=_thinned(chain)[0],
         names=names,
         ranges=dict(zip(names, ranges, strict=True)),
-        settings={"fine_bins_2D": 128, "ignore_rows": 0},
+        settings={"fine_bins_2D": 128, "smooth_scale_2D": _SMOOTHING_SIGMA, "ignore_rows": 0},
     )
 
 

@@ -17,7 +17,7 @@ from .headline import bound_html, headline
 from .latex import constraints_table
 from .page import Headline, Listing, Note, Page, Section, Table
 from .results import Result, latest_result, why_not_sampled
-from .wording import prior_text
+from .wording import flags, prior_text
 
 _TABLE = "constraints.tex"
 
@@ -71,11 +71,12 @@ def _comparison(results: Iterable[Result]) -> Table:
             bound_html(summary) if summary["limit"] else "none",
             prior_text(summary["limit"]) if summary["limit"] else "",
             f"{summary['fit']['chi_squared']:.1f} / {summary['fit']['points']}",
+            ", ".join(flags(summary)),
         ]
         for result in results
         for summary in [result.summary]
     ]
-    return Table(["Analysis", "Model", "Data", "95% bound", "Prior", "χ² / points"], rows)
+    return Table(["Analysis", "Model", "Data", "95% bound", "Prior", "χ² / points", ""], rows)
 
 
 def _facts(campaign: Campaign, state: Survey) -> dict[str, object]:

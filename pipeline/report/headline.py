@@ -25,7 +25,7 @@ def headline(result: Result) -> Headline:
     title = f"{result.name}: the {summary['model']} model, round {result.round.number}"
     facts = {
         "Prior": [f"{limit['parameter']} in {prior_text(limit)}"] if limit else [],
-        "Data": summary["data"],
+        "Data": [" + ".join(summary["data"])],
         "Fit": [_typeset(fit_text(summary["fit"]))] if "fit" in summary else [],
         "Assumed": [each for each in summary["assumptions"] if not is_coarse(each)],
         "Fixed": [", ".join(f"{n} = {value:g}" for n, value in summary["fixed"].items())]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .labels import Label, exponent_of, quantity_label, rounded
 from .results import Result
-from .wording import Record, is_coarse, is_poor, is_provisional, sign_of
+from .wording import Record, flags, sign_of
 
 _SPECIAL = {
     **{each: "\\" + each for each in "#$%&_{}"},
@@ -95,12 +95,7 @@ def _caption(results: Sequence[Result]) -> str:
                 f"a prior over $[{low:.4g}, {high:.4g}]$, {limit['prior_shape']} in "
                 + flat_in[limit["prior_flat_in"]]
             )
-        notes += ["mock data"] * any(each.is_mock for each in result.analyst.data)
-        notes += ["not converged in resolution"] * any(map(is_coarse, summary["assumptions"]))
-        notes += ["provisional, as the emulator's error is not small"] * is_provisional(
-            summary["fit"]
-        )
-        notes += ["a poor fit"] * is_poor(summary["fit"])
+        notes += flags(summary)
         if notes:
             sentences.append(f"\\textit{{{escaped(result.name)}}}: {'; '.join(notes)}.")
     return "\n".join(sentences)

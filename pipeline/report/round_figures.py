@@ -35,7 +35,9 @@ def validation_figure(validation: Validation, data_errors: DataErrors | None) ->
         z = table.z[index]
         typical, worst = 100 * np.quantile(errors[:, index], [0.68, 0.95], axis=0)
         by_k.plot(table.k, typical, color=colour, label=f"$z = {z:g}$")
-        by_k.plot(table.k, worst, color=colour, lw=0.6, ls="--")
+        by_k.plot(
+            table.k, worst, color=colour, lw=0.5, ls="--", alpha=1 if len(colours) < 5 else 0.4
+        )
         if data_errors is not None:
             by_k.plot(table.k, 100 * data_errors(z, table.k), color=colour, lw=1.2, ls=":")
     by_k.plot([], [], color="black", label="68% of runs")

@@ -43,3 +43,14 @@ def provisional_text(fit: Record) -> str:
 
 def is_coarse(assumption: str) -> bool:
     return assumption.startswith("NOT CONVERGED IN RESOLUTION")
+
+
+def flags(summary: Record) -> list[str]:
+    """A converged chain's gravest caveats, in the few words that fit a table."""
+    raised = {
+        "mock data": "mock data" in summary["assumptions"],
+        "not converged in resolution": any(map(is_coarse, summary["assumptions"])),
+        "provisional": is_provisional(summary["fit"]),
+        "a poor fit": is_poor(summary["fit"]),
+    }
+    return [words for words, holds in raised.items() if holds]

@@ -83,7 +83,7 @@ def plain(catalogues, targets, taught, settings, device):
         for epoch in range(settings.epochs):
             for rows in torch.randperm(taught)[: taught // BATCH * BATCH].view(-1, BATCH).tolist():
                 optimizer.zero_grad()
-                moment_loss(network([sets[row] for row in rows]), targets[rows]).backward()
+                moment_loss(network([sets[row] for row in rows]), targets[rows]).sum().backward()
                 optimizer.step()
                 schedule.step()
             yield epoch

@@ -222,7 +222,7 @@ def print_model(model: "Model", path: Path, as_json: bool) -> None:
         return
     click.echo(
         f"Trained {model.settings.members} x {model.settings.network} on {len(model.seen)} "
-        f"simulations; best at epoch {model.best_epoch} of {model.settings.epochs}: {path}"
+        f"simulations for {model.settings.epochs} epochs: {path}"
     )
     for name, found in summary["parameters"].items():
         verdict = "" if found["constrained"] else "  unconstrained"

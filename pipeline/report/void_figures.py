@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 from scipy.special import erfinv
 
-from ..physics.parameters import INPUTS
+from ..physics.parameters import VOID_INPUTS
 from ..voids.learning.evaluation import Evaluation
 from ..voids.learning.training_set import TrainingSet
 from .style import BLUE, COLUMN_IN, GREY, PAGE_IN, literal, new_figure, paper_style, save_pdf
@@ -138,7 +138,7 @@ def save_figures(training: TrainingSet, evaluation: Evaluation, folder: Path) ->
 
 
 def _label(name: str) -> str:
-    return f"${INPUTS[name].label}$" if name in INPUTS else literal(name)
+    return f"${VOID_INPUTS[name].label}$" if name in VOID_INPUTS else literal(name)
 
 
 def _caption(score: dict[str, float | None]) -> str:

@@ -10,22 +10,24 @@ from ...common.arrays import Bools, Floats
 #: A parameter is constrained if validation explains this much of its variance, and if chance
 #: would give so high a correlation less often than this.
 _LEAST_R2, _CHANCE = 0.1, 0.01
+#: With this many simulations, how the variance changes between catalogues is half believed.
+_HALF_BELIEVED = 100
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """For each parameter, the factor on the ensemble's error, and its R^2 in validation."""
+    """For each parameter: how the ensemble's variance is corrected, and its R^2 in validation."""
 
+    belief: float
+    typical_variance: Floats
     factor: Floats
     r2: Floats
     constrained: Bools
 
-
-def combined(outputs: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean and standard deviation of the members' mixture, and the spread of their means."""
-    means, sigmas = outputs[:, :, 0], outputs[:, :, 1]
-    spread = means.std(axis=0)
-    return means.mean(axis=0), np.sqrt((sigmas**2).mean(axis=0) + spread**2), spread
+    def sigma(self, outputs: Floats) -> Floats:
+        """The error of the ensemble's mean, from [member, catalogue, 2, parameter]."""
+        variance = _mixture_variance(outputs, self.belief, self.typical_variance)
+        return self.factor * np.sqrt(variance)
 
 
 def r_squared(truth: Floats, mean: Floats) -> Floats:
@@ -33,16 +35,28 @@ def r_squared(truth: Floats, mean: Floats) -> Floats:
     return r2
 
 
-def calibrate(truth: Floats, held_out: Floats, sigma: Floats) -> Calibration:
-    """From predictions of simulations that were not trained on, and the errors claimed for them.
+def calibrate(truth: Floats, held_out: Floats, outputs: Floats) -> Calibration:
+    """From each simulation's mean by the member not trained on it, and all members' `outputs`.
 
-    A variance estimated from n residuals predicts the next one as Student's t does, whose variance
-    is n / (n - 2) times larger.
+    A small suite says little of which catalogues are the harder ones, so the variance is drawn
+    towards its average. Its scale, estimated from n residuals, predicts the next one as Student's
+    t does, whose variance is n / (n - 2) times larger.
     """
     freedom = max(len(truth) - 2, 1)
-    factor = np.sqrt((((truth - held_out) / sigma) ** 2).sum(axis=0) / freedom)
+    belief = len(truth) / (len(truth) + _HALF_BELIEVED)
+    typical = (outputs[:, :, 1] ** 2).mean(axis=(0, 1))
+    pulls = (truth - held_out) ** 2 / _mixture_variance(outputs, belief, typical)
     covariance = ((truth - truth.mean(axis=0)) * held_out).mean(axis=0)
     t = stdtrit(freedom, 1 - _CHANCE)
     by_chance = t / np.sqrt(freedom + t**2) * truth.std(axis=0) * held_out.std(axis=0)
     r2 = r_squared(truth, held_out)
-    return Calibration(factor, r2, (r2 > _LEAST_R2) & (covariance > by_chance))
+    constrained = (r2 > _LEAST_R2) & (covariance > by_chance)
+    return Calibration(belief, typical, np.sqrt(pulls.sum(axis=0) / freedom), r2, constrained)
+
+
+def _mixture_variance(outputs: Floats, belief: float, typical: Floats) -> Floats:
+    means, sigmas = outputs[:, :, 0], outputs[:, :, 1]
+    variance: Floats = (
+        belief * (sigmas**2).mean(axis=0) + (1 - belief) * typical + means.var(axis=0)
+    )
+    return variance

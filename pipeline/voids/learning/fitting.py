@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...common.arrays import Floats, Ints, Singles
+from .model import Checkpoint
 from .networks import DeepSet, Ensemble, build, moments
 from .settings import LearningSettings
 from .split import Lesson
@@ -20,21 +21,21 @@ _WARM_UP = 0.05
 
 @dataclass(frozen=True)
 class Fit:
-    """The ensemble at the epoch of least validation loss, which is infinite if it diverged.
+    """The ensemble at each parameter's best epoch. There is no checkpoint if it diverged.
 
-    `held_out[i]` is the output for row `validated[i]` of the lesson, by the member that never
-    trained on it.
+    `held_out[i]` is the posterior mean for row `validated[i]` of the lesson, by the member that
+    never trained on it.
     """
 
-    weights: dict[str, Singles]
+    checkpoints: tuple[Checkpoint, ...]
     loss: float
-    epoch: int
+    epochs: Ints
     validated: Ints
     held_out: Floats
 
 
 def moment_loss(output: Tensor, truth: Tensor) -> Tensor:
-    """Equation 11 of Wang et al. (2023), with means over the batch, summed over parameters.
+    """Equation 11 of Wang et al. (2023), with means over the batch, for each parameter.
 
     Its minimum is at the posterior's mean and variance (Jeffrey & Wandelt 2020). The second term
     moves only the variance, since it would pull the mean of a skewed posterior aside.
@@ -42,7 +43,7 @@ def moment_loss(output: Tensor, truth: Tensor) -> Tensor:
     mean, sigma = output.unbind(dim=-2)
     error = (truth - mean).square()
     terms = torch.stack([error, (error.detach() - sigma.square()).square()])
-    return (terms.mean(dim=-2) + 1e-12).log().sum()
+    return (terms.mean(dim=-2) + 1e-12).log().sum(dim=0)
 
 
 def fit(
@@ -51,10 +52,11 @@ def fit(
     device: torch.device,
     watch: Callable[[int, float], None] = lambda epoch, loss: None,
 ) -> Fit:
-    """Train on resolved settings. `watch` is told each validation loss, and may raise.
+    """Train on resolved settings. `watch` is told the least validation loss so far, and may raise.
 
-    All members stop at one epoch, chosen on their validation sets together: a choice for each, on
-    a handful of simulations, would flatter the errors that the calibration rests on.
+    Each parameter has its own best epoch, since those that voids do not constrain are overfitted
+    before the others are learned. The members share it: a choice for each, on a handful of
+    simulations, would flatter the errors that the calibration rests on.
     """
     inputs = torch.from_numpy(lesson.inputs).to(device)
     targets = torch.from_numpy(lesson.targets).to(device)
@@ -65,21 +67,27 @@ def fit(
     longest = max(map(len, own))
     validation = inputs[torch.from_numpy(np.array([np.resize(rows, longest) for rows in own]))]
     validated = np.concatenate(own)
-    best = Fit({}, math.inf, 0, validated, np.empty(0))
+    truth = torch.from_numpy(lesson.targets[validated])
+    least, best = np.full(truth.shape[1], np.inf), np.zeros(truth.shape[1], dtype=int)
+    means = np.zeros(truth.shape)
+    saved: dict[int, dict[str, Singles]] = {}
     epochs = settings.epochs or 0
     for epoch in descend(network, inputs, targets, lesson.part, settings):
         if (epochs - epoch) % math.ceil(epochs / CHECKS):
             continue
         output = moments(network, validation).cpu()
         held_out = torch.cat([each[: len(rows)] for each, rows in zip(output, own, strict=True)])
-        loss = moment_loss(held_out, torch.from_numpy(lesson.targets[validated])).item()
-        if not math.isfinite(loss):
+        loss = moment_loss(held_out, truth).numpy()
+        if not np.isfinite(loss).all():
             break
-        if loss < best.loss:
+        if (better := loss < least).any():
+            least[better], best[better] = loss[better], epoch
+            means[:, better] = held_out.numpy()[:, 0, better]
             state = {name: each.cpu().numpy().copy() for name, each in network.state_dict().items()}
-            best = Fit(state, loss, epoch, validated, held_out.double().numpy())
-        watch(epoch, loss)
-    return best
+            saved = {when: each for when, each in saved.items() if when in best} | {epoch: state}
+        watch(epoch, float(least.sum()))
+    checkpoints = (Checkpoint(when, np.flatnonzero(best == when), saved[when]) for when in saved)
+    return Fit(tuple(checkpoints), float(least.sum()), best, validated, means)
 
 
 def descend(
@@ -105,7 +113,7 @@ def descend(
 
     def step() -> None:
         optimizer.zero_grad()
-        torch.autograd.backward(moment_loss(network(inputs[rows], noise), targets[rows]))
+        torch.autograd.backward(moment_loss(network(inputs[rows], noise), targets[rows]).sum())
         optimizer.step()
 
     steps = _repeated(step, noise)

@@ -8,12 +8,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...common.arrays import Bools, Floats, Singles
+from ...common.arrays import Bools, Floats, Ints, Singles
 from ...common.errors import InputError
 from ...common.files import replacing
 from ...common.hdf5 import read_record, reading, write_attributes, write_record
 from ...common.provenance import digest, stamp
-from .calibration import Calibration, combined
+from .calibration import Calibration
 from .conditions import Conditions
 from .domain import Domain
 from .extra import require_extra
@@ -23,7 +23,7 @@ from .settings import ALGORITHM_VERSION, LearningSettings
 
 @dataclass(frozen=True)
 class Estimate:
-    """Marginal posteriors, [catalogue, parameter]. `sigma` includes `epistemic`.
+    """Marginal posteriors, [catalogue, parameter]. `sigma` allows for `epistemic`.
 
     Where `constrained` is false, the mean and `sigma` are those of the training set: the prior.
     """
@@ -47,28 +47,41 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """The ensemble's weights at the epoch that was best for the parameters in `columns`."""
+
+    epoch: int
+    columns: Ints
+    weights: dict[str, Singles]
+
+
+@dataclass(frozen=True)
 class Network:
     """An ensemble as arrays. Its settings are resolved, with the winners of any search."""
 
     settings: LearningSettings
     scaling: Scaling
-    weights: dict[str, Singles]
+    checkpoints: tuple[Checkpoint, ...]
 
     def outputs(self, inputs: Singles, parameters: int, device: str) -> Floats:
-        """[member, catalogue, 2, parameter], standardized, for encoded catalogues."""
+        """[member, catalogue, 2, parameter], standardized; zero where no checkpoint serves."""
         require_extra()
         import torch
 
         from .networks import DeepSet, build, chosen_device, moments
 
         where = chosen_device(device)
-        ensemble = build(self.settings, inputs.shape[-1], parameters, seed=0)
-        state = {name: torch.from_numpy(each) for name, each in self.weights.items()}
-        if isinstance(ensemble, DeepSet):
-            ensemble.reference = state["reference"]
-        ensemble.load_state_dict(state)
+        ensemble = build(self.settings, inputs.shape[-1], parameters, seed=0).to(where)
         shared = torch.from_numpy(inputs).to(where).expand(self.settings.members, *inputs.shape)
-        return moments(ensemble.to(where), shared).cpu().double().numpy()
+        outputs = np.zeros((self.settings.members, len(inputs), 2, parameters))
+        for checkpoint in self.checkpoints:
+            state = {name: torch.from_numpy(each) for name, each in checkpoint.weights.items()}
+            if isinstance(ensemble, DeepSet):
+                ensemble.reference = state["reference"].to(where)
+            ensemble.load_state_dict(state)
+            columns = checkpoint.columns
+            outputs[..., columns] = moments(ensemble, shared).cpu().numpy()[..., columns]
+        return outputs
 
 
 @dataclass(frozen=True)
@@ -87,7 +100,7 @@ class Model:
     conditions: Conditions
     seen: tuple[str, ...]
     training_key: str
-    best_epoch: int
+    best_epochs: Ints
     validation_loss: float
 
     @property
@@ -99,11 +112,11 @@ class Model:
         return {
             "settings": self.settings.model_dump(mode="json"),
             "simulations": len(self.seen),
-            "best_epoch": self.best_epoch,
             "validation_loss": self.validation_loss,
             "parameters": {
                 name: {
                     "constrained": bool(found.constrained[i]),
+                    "best_epoch": int(self.best_epochs[i]),
                     "validation_r2": float(found.r2[i]),
                     "error_factor": float(found.factor[i]),
                 }
@@ -114,12 +127,13 @@ class Model:
     def predict(self, catalogues: Sequence[Singles], *, device: str = "auto") -> Estimate:
         """With no check that the catalogues suit the model; `inference.infer` makes those."""
         inputs = encoded(catalogues, self.network.scaling, self.settings)
-        mean, sigma, spread = combined(self.network.outputs(inputs, len(self.param_names), device))
+        outputs = self.network.outputs(inputs, len(self.param_names), device)
+        mean, spread = outputs[:, :, 0].mean(axis=0), outputs[:, :, 0].std(axis=0)
         known, scale = self.calibration.constrained, self.prior.scale
         return Estimate(
             self.param_names,
             self.prior.mean + scale * np.where(known, mean, 0),
-            scale * np.where(known, self.calibration.factor * sigma, 1),
+            scale * np.where(known, self.calibration.sigma(outputs), 1),
             scale * np.where(known, spread, 0),
             np.broadcast_to(known, mean.shape),
         )

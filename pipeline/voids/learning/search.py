@@ -145,4 +145,4 @@ def _loss(trial: "Trial", taught: Lesson, settings: LearningSettings, device: st
         best = fit(taught, settings, chosen_device(device), watch)
     except TrialPruned:
         return None
-    return best.loss if best.weights else None
+    return best.loss if best.checkpoints else None

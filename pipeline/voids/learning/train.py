@@ -1,10 +1,12 @@
 """From a training set to a calibrated model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...common.errors import DarkforestError
 from ...common.progress import progress
-from .calibration import calibrate, combined
+from .calibration import calibrate
 from .domain import Domain, summarize
 from .extra import require_extra
 from .model import Model, Network
@@ -30,24 +32,26 @@ def train(
             advance(epoch, settings.epochs or 0, f"epoch {epoch}, validation loss {loss:.3f}")
 
         best = fit(taught, settings, chosen_device(device), report)
-    if not best.weights:
+    if not best.checkpoints:
         raise DarkforestError(
             f"Training diverged with a learning rate of {settings.learning_rate:g}. Lower it."
         )
-    network = Network(settings, taught.input_scaling, best.weights)
+    network = Network(settings, taught.input_scaling, best.checkpoints)
     outputs = network.outputs(taught.inputs[best.validated], len(training.param_names), device)
     truth = taught.targets[best.validated].astype(float)
+    calibration = calibrate(truth, best.held_out, outputs)
+    needed = (each for each in best.checkpoints if calibration.constrained[each.columns].any())
     params = training.params[taught.rows]
     return Model(
         training.param_names,
-        network,
+        replace(network, checkpoints=tuple(needed)),
         taught.target_scaling,
         np.column_stack([params.min(axis=0), params.max(axis=0)]),
-        calibrate(truth, best.held_out[:, 0], combined(outputs)[1]),
+        calibration,
         Domain(summarize([training.catalogues[row] for row in taught.rows])),
         training.conditions,
         tuple(training.fingerprints[row] for row in taught.rows),
         training.key,
-        best.epoch,
+        best.epochs,
         best.loss,
     )

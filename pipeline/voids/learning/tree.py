@@ -43,8 +43,7 @@ def read_tree(
             f"{paths[orphans[-1]]} is of simulation {orphans[-1]}, which {table} lacks. Rows count "
             "from 0 unless a column named id numbers them. Check that the table is whole."
         )
-    if "omega_m" in names:
-        column = names.index("omega_m")
+    for column in (index for index, name in enumerate(names) if name.casefold() == "omega_m"):
         _check_omega_m(paths, {each: row[column] for each, row in parameters.items()}, table)
     read = _read_all(paths)
     found = {each: read.get(each, "") for each in sorted(parameters)}
@@ -56,7 +55,7 @@ def read_tree(
 
 
 def read_parameters(path: Path) -> tuple[list[str], dict[int, Floats]]:
-    """The names in lower case, and each simulation's values."""
+    """The parameters' names, and each simulation's values."""
     table = read_table(path)
     names = [re.sub(r"[\s-]+", "_", name.casefold()) for name in table.names]
     if not names or len(set(names)) < len(names):
@@ -70,7 +69,7 @@ def read_parameters(path: Path) -> tuple[list[str], dict[int, Floats]]:
         raise InputError(f"{path} has no column of parameters. Check the path.")
     values = np.column_stack([table.column(index) for index in kept])
     ids = _row_numbers(table) if numbering is None else _stated_numbers(table, numbering)
-    return [names[index] for index in kept], dict(zip(ids, values, strict=True))
+    return [table.names[index] for index in kept], dict(zip(ids, values, strict=True))
 
 
 def _row_numbers(table: Table) -> list[int]:

@@ -89,7 +89,7 @@ def test_one_void_in_a_bin_that_was_always_empty_counts_for_one_deviation():
 def test_the_loss_is_stationary_at_the_moments_of_a_skewed_posterior():
     truth = torch.tensor([[0.0, 10], [0, 20], [0, 20], [4, 90]], dtype=torch.double)
     best = torch.stack([truth.mean(0), truth.std(0, correction=0)]).requires_grad_()
-    loss = moment_loss(best.expand(4, 2, 2), truth)
+    loss = moment_loss(best.expand(4, 2, 2), truth).sum()
     errors = (truth - truth.mean(0)).numpy() ** 2
     assert loss.item() == pytest.approx(np.log(errors.mean(0) * errors.var(0)).sum())
     assert torch.autograd.grad(loss, best)[0].abs().max() < 1e-12

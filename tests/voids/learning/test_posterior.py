@@ -81,11 +81,12 @@ def test_the_test_tenth_has_no_say_and_the_seed_has(network):
         voids=training.voids * np.where(np.repeat(held, 60), 1.1, 1).astype(np.float32)[:, None],
     )
     first, second, reseeded = (
-        train(each, quick(network, seed=seed, epochs=20), device="cpu")
+        train(each, quick(network, seed=seed, learning_rate=0.03, members=9), device="cpu")
         for each, seed in ((training, 0), (other, 0), (training, 1))
     )
     assert held.sum() == 4 and len(first.seen) == 36
-    np.testing.assert_equal(first.network.weights, second.network.weights)
+    assert first.network.checkpoints
+    np.testing.assert_equal(asdict(first.network), asdict(second.network))
     np.testing.assert_equal(vars(first.calibration), vars(second.calibration))
     assert evaluate(first, training).sim_id.tolist() == np.flatnonzero(held).tolist()
     assert reseeded.seen != first.seen

@@ -26,7 +26,7 @@ def test_catalogues_meet_their_rows_by_number_and_gaps_are_reported(tmp_path, mo
     next(folder.glob("*_3_*/shapes*")).unlink()
     training, missing = read_tree(folder, table)
     assert training.sim_id.tolist() == [0, 2, 10, 11]
-    assert training.param_names == ("omega_m", "sigma_8")
+    assert training.param_names == ("Omega_m", "sigma_8")
     assert [each[0, 0] for each in training.catalogues] == [10, 12, 20, 21]
     assert training.params[:, 0] == pytest.approx([0.1, 0.12, 0.2, 0.21])
     assert list(missing) == [1, 3, 4, 5, 6, 7, 8, 9, 12]
@@ -82,7 +82,7 @@ def test_our_own_catalogues_are_numbered_by_folder_and_a_table_by_its_ids(tmp_pa
 def test_the_published_catalogue_meets_its_cosmology(shared):
     folder = shared / "voids" / "gigantes"
     training, missing = read_tree(folder, folder / "latin_hypercube_params.txt")
-    assert training.param_names == ("omega_m", "omega_b", "h", "n_s", "sigma_8")
+    assert training.param_names == ("Omega_m", "Omega_b", "h", "n_s", "sigma_8")
     assert training.params[0] == pytest.approx([0.3223, 0.04625, 0.7015, 0.9607, 0.8311])
     assert training.voids.mean(axis=0) == pytest.approx([35.5, 0.147, 1.265], rel=4e-3)
     assert (training.sim_id.tolist(), len(missing)) == ([663], 1999)

@@ -9,6 +9,7 @@ import click
 from ..pipeline.common.errors import DarkforestError
 from .context import any_campaign, current_campaign, json_option, suggest, suggest_next
 from .results import columns, limit_text, proposal_text, results_text
+from .void_results import inferences_text
 
 if TYPE_CHECKING:
     from ..pipeline.campaign.campaign import AnyCampaign
@@ -65,7 +66,7 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
     if standing.plan.ended or standing.plan.held:
         if latest := standing.survey.latest_complete:
             summaries = {name: a.summary for name, a in latest.analyses.items() if a.summary}
-            click.echo(results_text(summaries))
+            click.echo(results_text(summaries) or inferences_text(latest.records("infer")))
             if latest.proposal:
                 click.echo("\n" + proposal_text(latest.proposal, current_campaign().config))
         click.echo(standing.plan.held or f"The campaign has ended: {standing.plan.ended}.")
@@ -181,6 +182,8 @@ def _status_text(report: dict[str, Any]) -> str:
     lines += [
         f"{name}, round {r['round']}: {limit_text(r)}" for name, r in report["limits"].items()
     ]
+    if report["inferences"]:
+        lines.append(inferences_text(report["inferences"]))
     if report["analysis"]:
         lines.append(f"The analysis is {report['analysis']}")
     if report["scheduler_down"]:

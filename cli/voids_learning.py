@@ -16,6 +16,7 @@ from .option_settings import settings_from
 if TYPE_CHECKING:
     from ..pipeline.voids.learning.evaluation import Evaluation
     from ..pipeline.voids.learning.model import Estimate, Model
+    from ..pipeline.voids.learning.training_set import TrainingSet
 
 Result = TypeVar("Result")
 
@@ -37,6 +38,10 @@ _device_option = click.option(
     default="auto",
     help="[default: a GPU if there is one]",
 )
+_model_option = click.option(
+    "--model", "path", type=_PATH, help="From `voids train`.  [default: the campaign's]"
+)
+_analysis_option = click.option("--analysis", help="In a campaign, only this one.")
 _assume_same_option = click.option(
     "--assume-same", is_flag=True, help="Vouch for finder settings or a box that are not recorded."
 )
@@ -74,8 +79,8 @@ def gather(tree: Path, parameters: Path, pattern: str, output: Path, as_json: bo
 
 
 @click.command()
-@click.option("--training-set", "source", type=_PATH, required=True, help="From `voids gather`.")
-@click.option("-o", "--output", type=_PATH, required=True, help="The model to write.")
+@click.option("--training-set", "source", type=_PATH, help="From `voids gather`.")
+@click.option("-o", "--output", type=_PATH, help="The model to write.")
 @click.option(
     "--network",
     type=click.Choice(["deep_sets", "histograms", "ellipticity", "contrast"]),
@@ -107,11 +112,13 @@ def gather(tree: Path, parameters: Path, pattern: str, output: Path, as_json: bo
     metavar="I N",
     help="Only run share I, from 0, of a search that N jobs divide.",
 )
+@_analysis_option
 @_device_option
 @json_option
 def train(
-    source: Path,
-    output: Path,
+    source: Path | None,
+    output: Path | None,
+    analysis: str | None,
     ranges: tuple[tuple[str, float, float], ...],
     journal: Path | None,
     worker: tuple[int, int] | None,
@@ -119,7 +126,15 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train networks that infer cosmology from voids."""
+    """Train networks that infer cosmology from voids: a campaign's, or on a training set."""
+    if source is None:
+        from . import voids_campaign
+
+        voids_campaign.train(analysis, as_json)
+        return
+    if output is None:
+        raise InputError("--training-set needs -o MODEL, the file to write.")
+    _refuse_analysis(analysis)
     from ..pipeline.voids.learning import search
     from ..pipeline.voids.learning import train as learn
     from ..pipeline.voids.learning.model import read_model, write_model
@@ -151,17 +166,36 @@ def train(
 
 
 @click.command()
-@click.argument("catalogues", metavar="CATALOGUE...", type=_PATH, nargs=-1, required=True)
-@click.option("--model", "path", type=_PATH, required=True, help="From `voids train`.")
+@click.argument("catalogues", metavar="[CATALOGUE]...", type=_PATH, nargs=-1)
+@_model_option
+@_analysis_option
 @_assume_same_option
 @click.option("--extrapolate", is_flag=True, help="Accept what lies far outside the training set.")
 @_device_option
 @json_option
-def infer(catalogues: tuple[Path, ...], path: Path, as_json: bool, **options: Any) -> None:
+def infer(
+    catalogues: tuple[Path, ...],
+    path: Path | None,
+    analysis: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """The mean and standard deviation of each parameter.
 
-    A CATALOGUE is a file from `voids find`, or the folder of a VIDE sample.
+    A CATALOGUE is a file from `voids find`, or the folder of a VIDE sample. With none, this
+    takes the campaign's mocks.
     """
+    if not catalogues:
+        from . import voids_campaign
+
+        voids_campaign.infer(analysis, as_json)
+        return
+    if path is None:
+        from .voids_campaign import model_of
+
+        path = model_of(analysis)
+    else:
+        _refuse_analysis(analysis)
     from ..pipeline.voids.learning import inference
     from ..pipeline.voids.learning.model import read_model
     from ..pipeline.voids.store import read_catalogue
@@ -172,12 +206,12 @@ def infer(catalogues: tuple[Path, ...], path: Path, as_json: bool, **options: An
 
 
 @click.command()
-@click.option("--model", "path", type=_PATH, required=True, help="From `voids train`.")
+@_model_option
+@_analysis_option
 @click.option(
     "--training-set",
     "source",
     type=_PATH,
-    required=True,
     help="Its own, or another; only catalogues that it never saw are used.",
 )
 @click.option(
@@ -188,8 +222,9 @@ def infer(catalogues: tuple[Path, ...], path: Path, as_json: bool, **options: An
 @_device_option
 @json_option
 def evaluate(
-    path: Path,
-    source: Path,
+    path: Path | None,
+    analysis: str | None,
+    source: Path | None,
     cross_validate: bool,
     figures: Path | None,
     assume_same: bool,
@@ -197,6 +232,14 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score a model on simulations that it never saw."""
+    if path is None:
+        from . import voids_campaign
+
+        voids_campaign.evaluate(analysis, figures, as_json)
+        return
+    if source is None:
+        raise InputError("--model needs --training-set, the catalogues to score it on.")
+    _refuse_analysis(analysis)
     from ..pipeline.voids.learning import evaluation
     from ..pipeline.voids.learning.model import read_model
     from ..pipeline.voids.learning.training_set import read_training_set
@@ -208,10 +251,7 @@ def evaluate(
         found = evaluation.evaluate(model, training, assume_same=assume_same, device=device)
     print_evaluation(found, as_json)
     if figures:
-        from ..pipeline.report.void_figures import save_figures
-
-        paths = save_figures(training, found, figures)
-        click.echo(f"Figures: {', '.join(map(str, paths))}", err=True)
+        print_figures(training, found, figures)
     _suggest("infer --model", path, "CATALOGUE")
 
 
@@ -258,6 +298,18 @@ def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
         )
         verdict = "" if scores["constrained"] else "  unconstrained"
         click.echo("".join(f"{cell:>12}" for cell in (name, *cells)) + verdict)
+
+
+def print_figures(training: "TrainingSet", evaluation: "Evaluation", folder: Path) -> None:
+    from ..pipeline.report.void_figures import save_figures
+
+    paths = save_figures(training, evaluation, folder)
+    click.echo(f"Figures: {', '.join(map(str, paths))}", err=True)
+
+
+def _refuse_analysis(analysis: str | None) -> None:
+    if analysis:
+        raise InputError("--analysis names a part of a campaign. Leave it out, or name no files.")
 
 
 def _require_replaceable(output: Path, read: Callable[[Path], Result], kind: str) -> Result | None:

@@ -10,3 +10,6 @@ inputs:
 design: {runs: 120}
 simulation: {engine: builtin, box_mpc_h: 250, particles: 40}
 voids: {tracers: {kind: particles}}
+analyses:
+  deep_sets: {network: deep_sets}
+  histograms: {network: histograms, trials: 8, ranges: {width: [8, 128], layers: [1, 3]}}

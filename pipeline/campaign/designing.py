@@ -50,7 +50,9 @@ def write_design(
         ",".join([str(sim_id), *(f"{row[name]:.12g}" for name in config.parameters)])
         for row, sim_id in zip(rows, ids, strict=False)
     ]
-    record = stamp(key, inputs=plain(config.inputs), seed=config.design.seed)
+    record = stamp(
+        key, inputs=plain(config.inputs), seed=config.design.seed, runs=config.design.runs
+    )
     with storing(campaign.layout.round(number).design, record) as temporary:
         temporary.write_text("\n".join(lines) + "\n")
 

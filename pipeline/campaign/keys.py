@@ -16,6 +16,7 @@ from ..emulator.settings import ALGORITHM_VERSION as EMULATOR_VERSION
 from ..forest.settings import ALGORITHM_VERSION as SPECTRA_VERSION
 from ..inference.settings import PROPOSAL_VERSION, SAMPLER_VERSION
 from ..simulation.settings import ALGORITHM_VERSION as INPUTS_VERSION
+from ..voids.learning.settings import ALGORITHM_VERSION as NETWORKS_VERSION
 from ..voids.settings import ALGORITHM_VERSION as FINDER_VERSION
 from .settings import AnyConfig, Config, VoidConfig
 
@@ -116,6 +117,15 @@ class VoidKeys(RunKeys[VoidConfig]):
     def simulation(self, planned: "Planned") -> str:
         """The id sets the phases."""
         return digest(super().simulation(planned), planned.id)
+
+    def model(self, training: str, analysis: str) -> str:
+        return digest(NETWORKS_VERSION, plain(self.config.analyses[analysis]), training)
+
+    def evaluation(self, model: str) -> str:
+        return digest(self.config.training.cross_validate, model)
+
+    def inference(self, model: str, mocks: Sequence[str]) -> str:
+        return digest(model, mocks)
 
 
 def plain(value: Any) -> Any:

@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+_STEPS = {
+    "search": "search.json",
+    "learn": "model.h5",
+    "evaluate": "evaluation.h5",
+    "infer": "inference.json",
+}
+
 
 def record_of(result: Path) -> Path:
     """The JSON file that vouches for a result, and that is written after it."""
@@ -77,14 +84,27 @@ class RoundPaths:
     def approval(self) -> Path:
         return self.folder / "approval.json"
 
+    def analysis(self, name: str) -> Path:
+        return self.folder / "analyses" / name
+
     def chain(self, analysis: str) -> Path:
-        return self.folder / "analyses" / analysis / "chain.h5"
+        return self.analysis(analysis) / "chain.h5"
 
     def summary(self, analysis: str) -> Path:
-        return self.folder / "analyses" / analysis / "summary.json"
+        return self.analysis(analysis) / "summary.json"
+
+    def journal(self, analysis: str) -> Path:
+        return self.analysis(analysis) / "search.journal"
+
+    def trials(self, analysis: str) -> Path:
+        return self.analysis(analysis) / "trials.json"
+
+    def step(self, stage: str, analysis: str | None) -> Path:
+        """The result of a stage of a campaign on voids."""
+        return self.analysis(analysis) / _STEPS[stage] if analysis else self.training
 
     def claim(self, stage: str, analysis: str | None) -> Path:
-        return (self.chain(analysis).parent if analysis else self.folder) / f"{stage}.claim"
+        return (self.analysis(analysis) if analysis else self.folder) / f"{stage}.claim"
 
 
 @dataclass(frozen=True)
@@ -125,6 +145,10 @@ class Layout:
     @property
     def driver_claim(self) -> Path:
         return self.jobs / "driver.claim"
+
+    def marks_of_progress(self) -> list[Path]:
+        """The files that change only when an analysis has got further."""
+        return [*self.root.glob("rounds/**/*.h5"), *self.root.glob("rounds/**/trials.json")]
 
     def simulation(self, sim_id: int) -> SimulationPaths:
         return SimulationPaths(self.root / f"sims/{sim_id:04d}")

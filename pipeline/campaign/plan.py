@@ -12,20 +12,23 @@ from .survey import Round, Survey
 Stage = Literal[
     "design", "ics", "simulate", "measure",
     "train", "sample", "propose",  # Of the forest.
-    "search", "learn", "evaluate", "infer",  # Of voids.
+    "gather", "search", "learn", "evaluate", "infer",  # Of voids.
 ]  # fmt: skip
 PREPARATION: tuple[Stage, ...] = ("design", "ics")
 SIMULATION: tuple[Stage, ...] = ("simulate", "measure")
 #: What one process does in turn. A search is shared between several.
-ANALYSIS: tuple[Stage, ...] = ("train", "sample", "propose", "learn", "evaluate", "infer")
+ANALYSIS: tuple[Stage, ...] = ("train", "sample", "propose", "gather", "learn", "evaluate", "infer")
 
 
 @dataclass(frozen=True)
 class Task:
+    """Of a search, it does one `share`: (the worker's number, the number of workers)."""
+
     stage: Stage
     round: int
     simulation: int | None = None
     analysis: str | None = None
+    share: tuple[int, int] = (0, 1)
 
 
 @dataclass(frozen=True)

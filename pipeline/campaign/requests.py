@@ -1,7 +1,7 @@
 """One stage at a time, as the user asks for it. A stage asked for too early says what it needs."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +12,11 @@ from ..common.errors import DarkforestError, InputError
 from ..common.progress import tracked
 from .campaign import AnyCampaign, Campaign, open_campaign
 from .layout import Layout
-from .plan import ANALYSIS, Task, failures, plan
+from .plan import ANALYSIS, Stage, Task, failures, plan
 from .probes.forest import analysis_tasks, spent_budget
+from .probes.voids import learning_tasks
 from .records import History, read_jobs
+from .settings import VoidConfig
 from .survey import Record, Round, Survey, survey
 from .tasks import analyse, prepare
 
@@ -37,10 +39,9 @@ def make_inputs(campaign: AnyCampaign) -> Survey:
         return prepare(campaign)
 
 
-def measure_finished(campaign: Campaign, *, threads: int | None) -> int:
+def measure_finished(campaign: AnyCampaign, *, threads: int | None) -> int:
     """Measure every finished run, also one that was run by hand. Returns how many are measured."""
     from ..simulation.engines import has_all_snapshots
-    from .measuring import measure
     from .simulating import mark_simulated
 
     state = _require_own_simulations(survey(campaign))
@@ -56,9 +57,8 @@ def measure_finished(campaign: Campaign, *, threads: int | None) -> int:
         try:
             with campaign.claim(each.paths.claim):
                 log.info("Measuring simulation %d", each.id)
-                measure(
-                    campaign, each, threads=min(threads or available_cores(), available_cores())
-                )
+                cores = min(threads or available_cores(), available_cores())
+                campaign.probe.measure(each, threads=cores)
                 mark_simulated(each.paths)
                 measured += 1
         except Busy:
@@ -142,15 +142,54 @@ def data_errors(campaign: Campaign, round_: Round) -> "Callable[[float, Floats],
     return Analyst(campaign, survey(campaign), round_, name).fractional_errors()
 
 
+def learn_as_far_as(campaign: Campaign[VoidConfig], last: Stage, names: Sequence[str]) -> Round:
+    """Bring these analyses of voids up to date. Only `learn` starts without a model."""
+    round_ = complete_round(campaign)
+    for given in names or [""]:
+        name = _void_analysis(campaign, round_, given, trained=last != "learn")
+        if (last, name) not in round_.steps:
+            raise InputError(
+                "No mock is ready. Name a CATALOGUE, or list `mocks` in campaign.yaml and run "
+                "`darkforest submit`."
+            )
+
+    def due(now: Survey) -> list[Task]:
+        tasks = learning_tasks(now.rounds[0], names, last=last)
+        return [task for task in tasks if (task.stage, last) != ("evaluate", "infer")]
+
+    return analyse(campaign, due).rounds[0]
+
+
+def trained_model(campaign: Campaign[VoidConfig], name: str | None) -> Path:
+    """By default, of the first analysis."""
+    name = _void_analysis(campaign, complete_round(campaign), name, trained=True)
+    return campaign.layout.round(0).step("learn", name)
+
+
 def campaign_of_jobs(root: Path) -> AnyCampaign:
     """Under the last job's settings, so that a broken campaign.yaml cannot keep jobs running."""
     jobs = read_jobs(layout := Layout(root.absolute()))
     return Campaign(layout, jobs[-1].frozen_config()) if jobs else open_campaign(root)
 
 
+def _void_analysis(
+    campaign: Campaign[VoidConfig], round_: Round, name: str | None, *, trained: bool
+) -> str:
+    if not (known := campaign.config.analyses):
+        raise InputError(f"{campaign.layout.config} has no analyses. Add one, as `mine: {{}}`.")
+    _require_known(name := name or next(iter(known)), known)
+    if trained and not round_.record("learn", name):
+        raise InputError(f"{name} has no up-to-date model. Run `darkforest voids train`.")
+    return name
+
+
+def _require_known(name: str, analyses: Collection[str]) -> None:
+    if name not in analyses:
+        raise InputError(f"There is no analysis {name!r}. Try {', '.join(analyses)}.")
+
+
 def _sampled(campaign: Campaign, round_: Round, name: str) -> Record:
-    if name not in (known := campaign.config.analyses):
-        raise InputError(f"There is no analysis {name!r}. Try {', '.join(known)}.")
+    _require_known(name, campaign.config.analyses)
     if name not in round_.analyses:
         raise InputError(f"{name} waits for its mock or calibration runs. Run `darkforest submit`.")
     state = analyse(campaign, lambda now: analysis_tasks(now.rounds[round_.number], [name]))

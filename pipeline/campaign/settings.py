@@ -21,6 +21,7 @@ from ..inference.settings import AnalysisSettings, ProposalSettings, SamplerSett
 from ..physics.parameters import INPUTS, VOID_INPUTS, Parameter
 from ..scheduler.settings import Resources, SchedulerSettings
 from ..simulation.settings import BoxSettings, GravitySettings, Launch, SimulationSettings
+from ..voids.learning.settings import LearningSettings
 from ..voids.settings import FinderSettings, TracerSettings
 
 
@@ -71,6 +72,13 @@ class CalibrationSettings(Settings):
 class VoidSettings(Settings):
     tracers: TracerSettings = Field(default=TracerSettings(), description="What the finder sees.")
     finder: FinderSettings = Field(default=FinderSettings(), description="Which voids it keeps.")
+
+
+class VoidTrainingSettings(Exclusions):
+    cross_validate: bool = Field(
+        default=False,
+        description="Test on each tenth of the runs in turn, not on one. Trains nine more models.",
+    )
 
 
 class Allowances(Settings):
@@ -266,7 +274,13 @@ class VoidConfig(BaseConfig):
         default=GravitySettings(), description="Gravity alone; shared by all runs."
     )
     voids: VoidSettings = Field(default=VoidSettings(), description="Each run's catalogue.")
-    training: Exclusions = Field(default=Exclusions(), description="The training set.")
+    training: VoidTrainingSettings = Field(
+        default=VoidTrainingSettings(), description="Which runs the networks learn from."
+    )
+    analyses: dict[FolderName, LearningSettings] = Field(
+        default={"deep_sets": LearningSettings()},
+        description="Each trains its own networks. With none, {}, PyTorch is not needed.",
+    )
     mocks: tuple[dict[str, float], ...] = Field(
         default=({},),
         description="Runs outside the training set to infer from; inputs left out are fiducial.",

@@ -1,6 +1,6 @@
 """Where each simulation stands, from its records alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -147,3 +147,21 @@ def _difference(prefix: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> 
         )
         return within or f"{prefix}{name} is {now[name]}, but it was made with {was[name]}"
     return None
+
+
+def common_provenance(simulations: Sequence[Simulation]) -> dict[str, Any]:
+    """What every run's result states of how it was made, which must be the same for all."""
+    if not simulations:
+        raise InputError("No run is left to train on. Exclude fewer.")
+    runs = {each.id: (read_json(record_of(each.result)) or {})["run"] for each in simulations}
+    first: dict[str, Any] = runs[simulations[0].id]
+    for name in first:
+        values = [run[name] for run in runs.values()]
+        usual = max(values, key=values.count)
+        if odd := {sim_id: run[name] for sim_id, run in runs.items() if run[name] != usual}:
+            raise InputError(
+                f"A training set cannot mix runs: the {name} of simulation {min(odd)} is "
+                f"{odd[min(odd)]}, and of most others {usual}. Set training.exclude: {list(odd)}, "
+                "or delete those folders and run them again."
+            )
+    return first

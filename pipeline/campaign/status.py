@@ -15,7 +15,7 @@ from .survey import Survey, survey
 #: Of the stages that have no command of their own name.
 _COMMANDS = {
     **dict.fromkeys(["simulate", "voids"], "submit"),
-    "search": "run",
+    **dict.fromkeys(["gather", "search"], "run"),
     "learn": "voids train",
     "evaluate": "voids evaluate",
     "infer": "voids infer",
@@ -62,6 +62,7 @@ def status(campaign: AnyCampaign) -> dict[str, Any]:
         + state.analysis_history.core_hours,
         "next": next_step(campaign, state, plan, idle=idle),
         "limits": _limits(state),
+        "inferences": state.rounds[-1].records("infer") if state.rounds else {},
         "simulations": simulations,
     }
 

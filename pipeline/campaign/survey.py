@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..common.errors import InputError
 from ..common.files import read_json
@@ -13,6 +13,9 @@ from .campaign import AnyCampaign
 from .layout import record_of
 from .records import History, JobRecord, Orders, history, read_jobs, read_orders
 from .simulations import Planned, Simulation, look_at, read_design
+
+if TYPE_CHECKING:
+    from .plan import Stage
 
 Record = Mapping[str, Any]
 
@@ -27,10 +30,19 @@ class Analysis:
 
 
 @dataclass(frozen=True)
+class Step:
+    """`record` is None unless it is up to date."""
+
+    key: str
+    record: Record | None
+
+
+@dataclass(frozen=True)
 class Round:
     """A round is complete, and has a `training_key`, once all runs up to it are settled.
 
     `analyses` holds those whose side runs are done too. `proposal` is None unless up to date.
+    A round on voids has `steps` instead, by stage and analysis.
     """
 
     number: int
@@ -44,6 +56,16 @@ class Round:
     proposal_key: str = ""
     proposal: Record | None = None
     approved: bool = False
+    steps: Mapping[tuple["Stage", str | None], Step] = field(default_factory=dict)
+
+    def record(self, stage: "Stage", analysis: str | None) -> Record | None:
+        step = self.steps.get((stage, analysis))
+        return step.record if step else None
+
+    def records(self, stage: "Stage") -> dict[str, Record]:
+        """Of each analysis in which that stage is up to date."""
+        steps = ((name, step) for (own, name), step in self.steps.items() if own == stage)
+        return {name: step.record for name, step in steps if name and step.record}
 
 
 @dataclass(frozen=True)

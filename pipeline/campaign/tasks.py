@@ -1,7 +1,7 @@
 """Doing one task of the plan in this process. Each stage is imported only when it is needed."""
 
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from dataclasses import replace
 
 from .campaign import AnyCampaign
 from .plan import PREPARATION, Stage, Task, plan
@@ -35,7 +35,14 @@ def analyse(campaign: AnyCampaign, due: Callable[[Survey], Iterable[Task]]) -> S
         if (task := next(iter(due(state)), None)) is None:
             return state
         claim = campaign.layout.round(task.round).claim(task.stage, task.analysis)
-        with nullcontext() if task.stage == "search" else campaign.claim(claim, wait_s=_WAIT_S):
+        with campaign.claim(claim, wait_s=_WAIT_S):
             # Whoever held the claim a moment ago may have done it.
             if task in due(state := survey(campaign)):
                 campaign.probe.perform(state, task)
+
+
+def share_searches(campaign: AnyCampaign, worker: int, workers: int) -> None:
+    """Do one job's part of every search that is due. Their journals need no claim."""
+    state = survey(campaign).require_no_conflict()
+    for task in plan(campaign, state).of("search"):
+        campaign.probe.perform(state, replace(task, share=(worker, workers)))

@@ -18,11 +18,11 @@ from .campaign import AnyCampaign, Campaign
 from .config import config_of
 from .dispatch import advance
 from .layout import Layout
-from .plan import ANALYSIS, Stage, plan
+from .plan import ANALYSIS, plan
 from .records import JobRecord, Outcome, Result, read_job, read_orders
 from .simulating import run_simulation
 from .survey import find_simulation, survey
-from .tasks import analyse
+from .tasks import analyse, share_searches
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def _attempt(campaign: AnyCampaign, job: JobRecord, item: int, stop: threading.E
     result: Result = "done"
     try:
         if job.analyses:
-            result = _analyse(campaign, ("search",) if job.kind == "search" else ANALYSIS)
+            result = _analyse(campaign, job, item)
         elif job.per_simulation:
             subject = find_simulation(campaign, item).key
             result = _simulate_and_measure(campaign, job, item, stop)
@@ -84,18 +84,18 @@ def _attempt(campaign: AnyCampaign, job: JobRecord, item: int, stop: threading.E
     return Outcome(result, message, (time.monotonic() - started) * cores / 3600, subject)
 
 
-def _analyse(campaign: AnyCampaign, stages: tuple[Stage, ...]) -> Result:
+def _analyse(campaign: AnyCampaign, job: JobRecord, item: int) -> Result:
     """A job that is stopped after storing something, such as a longer chain, has only paused."""
 
     def stored() -> set[tuple[Path, int]]:
-        return {
-            (path, path.stat().st_mtime_ns)
-            for path in campaign.layout.round(0).folder.parent.rglob("*.h5")
-        }
+        return {(path, path.stat().st_mtime_ns) for path in campaign.layout.marks_of_progress()}
 
     before = stored()
     try:
-        analyse(campaign, lambda state: plan(campaign, state).of(*stages))
+        if job.kind == "search":
+            share_searches(campaign, item, len(job.items))
+        else:
+            analyse(campaign, lambda state: plan(campaign, state).of(*ANALYSIS))
     except KeyboardInterrupt:
         if stored() == before:
             raise

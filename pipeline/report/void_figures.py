@@ -116,7 +116,7 @@ def slice_figure(training: TrainingSet) -> Figure:
     )
     axes.add_collection(discs)
     axes.set(xlim=(0, box), ylim=(0, box), aspect=1, xlabel=f"$x$ {_MPC_H}", ylabel=f"$y$ {_MPC_H}")
-    axes.set_title(f"Simulation {training.sim_id[0]} at $z$ = {box / 2:g} {_MPC_H[1:-1]}")
+    axes.set_title(f"Simulation {training.sim_id[0]}, through the middle of the box")
     bar = figure.colorbar(discs, label="Density contrast", extend="max")
     bar.minorticks_off()
     bar.locator, bar.formatter = MaxNLocator(6), FormatStrFormatter("%g")

@@ -64,10 +64,21 @@ def read_parameters(path: Path) -> tuple[list[str], dict[int, Floats]]:
             "# Omega_m Omega_b h n_s sigma_8"
         )
     numbering = next((names.index(name) for name in _ID_COLUMNS if name in names), None)
-    kept = [index for index, name in enumerate(names) if name not in _ID_COLUMNS]
+    words = [
+        i for i in range(table.width) if not any(re.search(r"\d", row[i]) for row in table.rows)
+    ]
+    if words:
+        log.info("%s: not numbers, and so left out: %s", path, ", ".join(names[i] for i in words))
+    kept = [i for i, name in enumerate(names) if name not in _ID_COLUMNS and i not in words]
     if not kept:
         raise InputError(f"{path} has no column of parameters. Check the path.")
     values = np.column_stack([table.column(index) for index in kept])
+    first = values[:, 0]
+    if numbering is None and not (first % 1).any() and len(set(first)) == len(first) > 2:
+        raise InputError(
+            f"{path}: the column {table.names[kept[0]]} seems to number the simulations. "
+            "Name it id or, if it does not, add a column of that name."
+        )
     ids = _row_numbers(table) if numbering is None else _stated_numbers(table, numbering)
     return [table.names[index] for index in kept], dict(zip(ids, values, strict=True))
 

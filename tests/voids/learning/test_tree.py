@@ -40,6 +40,7 @@ def test_catalogues_meet_their_rows_by_number_and_gaps_are_reported(tmp_path, mo
         (lambda lines: lines[:3], "simulation 2, which .* lacks"),
         (lambda lines: [*lines[:2], f"# {lines[2]}", *lines[3:]], "line 3 interrupts"),
         (lambda lines: lines[1:], "needs a header"),
+        (lambda lines: ["box a", "2 0.1", "0 0.2", "1 0.3"], "box seems to number the simulations"),
         (lambda lines: ["id a", "0 1", "1 2", "1 3"], "line 4: simulation 1 is repeated"),
     ],
 )
@@ -72,7 +73,7 @@ def test_our_own_catalogues_are_numbered_by_folder_and_a_table_by_its_ids(tmp_pa
     catalogues, _ = drawn(3, 0)
     for each, catalogue in catalogues.items():
         write_catalogue(tmp_path / f"{each + 7:04}" / "voids.h5", catalogue)
-    (tmp_path / "design.csv").write_text("id,h,w\n9,0.9,-1\n7,0.7,-1\n8,0.8,-1\n")
+    (tmp_path / "design.csv").write_text("id,h,w,note\n9,.9,-1,a\n7,.7,-1,b\n8,.8,-1,c\n")
     training, missing = read_tree(tmp_path, tmp_path / "design.csv", pattern="voids.h5")
     assert (training.param_names, training.params.tolist()) == (("h",), [[0.7], [0.8], [0.9]])
     np.testing.assert_allclose(training.catalogues[2][:, 0], catalogues[2].radius, rtol=1e-6)

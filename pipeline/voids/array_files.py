@@ -133,10 +133,9 @@ def _usual(path: Path, quantity: Quantity, names: Sequence[str]) -> list[str]:
         return [names[own.index(part)] for part in ways[0]]
     if quantity == "position" and (len(names) == 1 or list(names) == ["1", "2", "3"]):
         return list(names)
-    example = ",".join(names[: _WIDTHS[quantity]])
     raise InputError(
         f"It is not clear which part of {path} is the {quantity}: it has {_listed(names)}. "
-        f"Name it in the manner of --{quantity} {example!r}."
+        f"Give --{quantity}, with names or with column numbers from 1, separated by commas."
     )
 
 

@@ -1,5 +1,6 @@
 """The tracers in a file, after a mass cut, subsampling and a shift into redshift space."""
 
+import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,11 @@ from .array_files import open_arrays
 from .settings import SourceSettings, TracerSettings
 from .simulation_files import open_simulation
 from .source import Quantity, Source
+
+log = logging.getLogger(__name__)
+
+#: Twice the distance to the horizon. A larger box was probably given in kpc/h.
+_LARGEST_BOX_MPC_H = 2e4
 
 #: The fraction of the box by which rounding may move a position, or the box's stated side.
 _SLACK = 1e-3
@@ -57,6 +63,8 @@ def read_tracers(
     require_box(positions, box, str(path))
     if source.box is None:
         _require_filled(positions, box, path)
+    if box > _LARGEST_BOX_MPC_H:
+        log.warning("The box is %g Mpc/h. If that is kpc/h, correct --box and --units.", box)
     if settings.redshift_space:
         if redshift is None or (redshift > 0 and omega_m is None):
             raise InputError(

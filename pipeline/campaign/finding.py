@@ -6,6 +6,7 @@ import numpy as np
 
 from ..common.errors import DarkforestError
 from ..common.provenance import stamp
+from ..simulation.halo_files import halos_of
 from ..simulation.snapshot import find_snapshots, open_snapshot
 from ..voids.finder import voids_of
 from ..voids.store import read_catalogue, write_catalogue
@@ -24,10 +25,10 @@ def store_voids(campaign: Campaign[VoidConfig], simulation: Simulation, *, threa
         raise DarkforestError(
             f"{output} has no snapshot at z = {z:g}. Run `darkforest submit --retry` to make it."
         )
-    halos = snapshot.with_name(snapshot.name.replace("PART_", "PIG_"))
-    tracers = read_tracers(
-        halos if settings.tracers.kind == "halos" else snapshot, settings.tracers
-    )
+    source = halos_of(snapshot) if settings.tracers.kind == "halos" else snapshot
+    if not source.exists():
+        raise DarkforestError(f"{source} is missing. Run `darkforest submit --retry` to make it.")
+    tracers = read_tracers(source, settings.tracers)
     catalogue = replace(voids_of(tracers, settings.finder, threads=threads), members=None)
     record = stamp(
         simulation.result_key,

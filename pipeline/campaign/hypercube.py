@@ -20,7 +20,8 @@ def maximin_hypercube(points: int, dimensions: int, rng: np.random.Generator) ->
     cube = np.column_stack([rng.permutation(points) for _ in range(dimensions)]) + 0.5
     squared = squareform(pdist(cube, "sqeuclidean"))
     np.fill_diagonal(squared, np.inf)
-    crowding = _repulsion(squared).sum(axis=1)
+    repulsion = _repulsion(squared)
+    crowding = repulsion.sum(axis=1)
     best, best_distance = cube.copy(), squared.min()
     for _ in range(
         min(_SWAPS_PER_COORDINATE * points * dimensions, _MOST_SWAPS) * (dimensions > 1)
@@ -41,9 +42,11 @@ def maximin_hypercube(points: int, dimensions: int, rng: np.random.Generator) ->
             cube[pair, axis] = cube[pair[::-1], axis]
             squared[pair] = own[choice], theirs[choice]
             squared[:, pair] = squared[pair].T
-            crowding = _repulsion(squared).sum(axis=1)
-            if squared.min() >= best_distance:
-                best, best_distance = cube.copy(), squared.min()
+            repulsion[pair] = _repulsion(squared[pair])
+            repulsion[:, pair] = repulsion[pair].T
+            crowding = repulsion.sum(axis=1)
+            if (least := squared.min()) >= best_distance:
+                best, best_distance = cube.copy(), least
     return np.asarray(best / points)
 
 

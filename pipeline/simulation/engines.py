@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..common.errors import InputError
 from .control import Control
+from .halo_files import needs_halos
 from .paramfile import GADGET, GENIC, ParamFile, output_times, read_params
 from .settings import Engine, Launch
 from .snapshot import find_snapshots, whole_snapshots
@@ -20,12 +21,19 @@ def simulate(folder: Path, engine: Engine, launch: Launch, control: Control) -> 
                 "other engine, or move the output folder away."
             )
     found = _requested(gadget)
-    if found and {snapshot.path for snapshot in whole}.issuperset(found):
+    evolved = bool(found) and {snapshot.path for snapshot in whole}.issuperset(found)
+    # Halos are written after their snapshot, so a kill can leave one without them.
+    bare = [path for path in found if gadget.number("SnapshotWithFOF", 0) and needs_halos(path)]
+    if evolved and not bare:
         return True
     if engine == "mp-gadget":
-        from .mpgadget import run_mp_gadget
+        from .mpgadget import find_halos, run_mp_gadget
 
-        return run_mp_gadget(genic, gadget, launch, control)
+        if not evolved:
+            return run_mp_gadget(genic, gadget, launch, control)
+        for snapshot_path in bare:
+            find_halos(snapshot_path, genic, gadget, launch, control)
+        return True
 
     from .solver.run import evolve
 

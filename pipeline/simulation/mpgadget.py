@@ -41,7 +41,7 @@ def run_mp_gadget(genic: ParamFile, gadget: ParamFile, launch: Launch, control: 
     if (left := control.seconds_left()) is not None:
         limits["TimeLimitCPU"] = max(1, int(_SHARE_OF_WALL_TIME * left))
     # Unlike restart mode 1, mode 2 takes the snapshot's number, so a truncated one is passed over.
-    restart = [] if before is None else ["2", str(int(before.path.name.removeprefix("PART_")))]
+    restart = [] if before is None else ["2", _number(before.path)]
     spectrum = output / f"powerspectrum-{1 / (1 + genic.number('Redshift')):.4f}.txt"
     checked = before is not None
     if not checked:
@@ -67,6 +67,18 @@ def run_mp_gadget(genic: ParamFile, gadget: ParamFile, launch: Launch, control: 
             f"MP-Gadget ended in {gadget.path.parent} without a new checkpoint. Allow it more time."
         )
     return _same_time(after.header.a, times[-1])
+
+
+def find_halos(
+    snapshot: Path, genic: ParamFile, gadget: ParamFile, launch: Launch, control: Control
+) -> None:
+    """Restart mode 3 writes the halos of one snapshot, and evolves nothing."""
+    memory, mode = _memory_setting(genic, gadget, control), ["3", _number(snapshot)]
+    _run(launch.gadget_binary, gadget, memory, launch, control, arguments=mode)
+
+
+def _number(snapshot: Path) -> str:
+    return str(int(snapshot.name.removeprefix("PART_")))
 
 
 def _make_initial_conditions(

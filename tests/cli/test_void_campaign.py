@@ -147,10 +147,11 @@ def test_pruning_keeps_what_the_networks_need(copy):
 
 def test_a_search_spreads_over_slurm_jobs(copy, slurm):
     copy.configure(analyses={"bins": SEARCHED}, scheduler={"kind": "slurm", "search_jobs": 2})
-    assert "-search-" in copy("run").stdout
+    assert "-voids-" in copy.configure(mocks=[{"sigma_8": 0.9}, {}])("run").stdout
     status = copy.wait_for(lambda status: status["finished"] or status["reason"])
     slurm.cancel_all()
     assert status["finished"] and list(status["inferences"]) == ["sets", "bins"]
+    assert copy.outcomes("voids") == {RUNS + 1: ["done"]}
     assert copy.outcomes("search") == {0: ["done"], 1: ["done"]}
     for item, trials in enumerate([(1, 3), (2, 4)]):
         log = next(copy.root.glob(f"jobs/*-search-*/{item}.log")).read_text()
@@ -159,25 +160,36 @@ def test_a_search_spreads_over_slurm_jobs(copy, slurm):
     assert model["settings"]["width"] == best["settings"]["width"]
 
 
-def test_mp_gadget_runs_the_files_and_its_halos_trace_voids(tmp_path, mp_gadget, quick_gadget):
+@pytest.mark.parametrize("engine", ["builtin", "mp-gadget"])
+def test_halos_trace_voids_and_are_found_again_if_a_kill_cut_them_off(tmp_path, engine, request):
+    site, gadget = {}, {"FOFHaloMinLength": 4}
+    if engine == "mp-gadget":
+        site, gadget = (
+            request.getfixturevalue("mp_gadget"),
+            gadget | request.getfixturevalue("quick_gadget"),
+        )
     driver = void_campaign(
         tmp_path / "campaign",
         design={"runs": 4},
-        simulation={
-            "engine": "mp-gadget",
-            "box_mpc_h": 40,
-            "particles": 16,
-            "gadget": quick_gadget | {"FOFHaloMinLength": 4},
-        },
+        simulation={"engine": engine, "box_mpc_h": 40, "particles": 16, "gadget": gadget},
         voids={"tracers": {"kind": "halos"}},
-        analyses={},
         mocks=[],
-        scheduler=mp_gadget,
+        scheduler=site,
     )
     driver("design")
-    driver.configure(training={"exclude": [1, 2, 3]})("submit", "--wait")
-    origin = read_catalogue(driver.root / "sims/0000/voids.h5").origin
-    assert (origin.box_mpc_h, origin.tracers.kind) == (40, "halos") and 20 < origin.n_tracers < 400
+    driver.configure(training={"exclude": [1, 2, 3]})("ics")
+    driver("simulate", "sims/0000")
+    folder = driver.root / "sims/0000"
+    masses = folder / "output/PIG_000/FOFGroups/Mass/000000"
+    whole, particles = masses.read_bytes(), driver.stamps("sims/0000/output/PART_*/**/0*")
+    masses.write_bytes(whole[:8])
+    (folder / "simulated.json").unlink()
+    driver("submit", "--wait")
+    assert masses.read_bytes() == whole
+    assert driver.stamps("sims/0000/output/PART_*/**/0*") == particles
+    origin = read_catalogue(folder / "voids.h5").origin
+    assert (origin.box_mpc_h, origin.tracers.kind) == (40, "halos")
+    assert origin.n_tracers == len(whole) // 4 > 20
 
 
 def test_status_needs_no_numpy_and_only_the_networks_need_pytorch(copy):

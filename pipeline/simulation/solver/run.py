@@ -9,6 +9,7 @@ from pathlib import Path
 from ...common.errors import InputError
 from ...common.provenance import digest, file_digest
 from ...common.workers import Workers
+from ..halo_files import halos_of
 from ..paramfile import GADGET, GENIC, ParamFile, read_params
 from ..snapshot import whole_snapshots
 from .initial import make_initial_conditions, read_initial_conditions
@@ -100,7 +101,7 @@ def _remove_fragments(output: Path) -> None:
 
 
 def _finished(model: Model) -> bool:
-    """Whether all snapshots are whole. If not, a run from the start makes just the others again."""
+    """Whether all outputs are whole. If not, a run from the start makes just the others again."""
     whole = {each.path: each.header for each in whole_snapshots(model.output_folder)}
     due = {model.output_folder / f"PART_{n:03d}": a for n, a in enumerate(model.outputs)}
     if any((h.code_version, h.a) != (CODE_VERSION, due.get(path)) for path, h in whole.items()):
@@ -111,4 +112,4 @@ def _finished(model: Model) -> bool:
     for path in due.keys() - whole.keys():
         if path.exists():
             path.rename(path.with_name(f"damaged-{path.name}-{uuid.uuid4().hex[:6]}"))
-    return len(whole) == len(due)
+    return len(whole) == len(due) and all(halos_of(path).exists() for path in due if model.halos)

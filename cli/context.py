@@ -30,13 +30,12 @@ def current_campaign() -> "Campaign":
 def complete_analysis(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
     """For the shell, which must never be shown an error."""
     from ..pipeline.campaign.campaign import open_campaign
-    from ..pipeline.campaign.settings import Config
 
     try:
-        config = open_campaign(Path(context.find_root().params["root"] or ".")).of(Config).config
+        config = open_campaign(Path(context.find_root().params["root"] or ".")).config
     except DarkforestError:
         return []
-    return [name for name in config.analyses if name.startswith(typed)]
+    return [name for name in getattr(config, "analyses", ()) if name.startswith(typed)]
 
 
 def latest_emulator() -> Path:

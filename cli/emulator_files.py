@@ -8,20 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..pipeline.common.errors import InputError
+from ..pipeline.report.wording import EMULATOR_SCORES, score_cells
 from .context import latest_emulator
 
 if TYPE_CHECKING:
     from ..pipeline.emulator.settings import EmulatorSettings
     from ..pipeline.emulator.validation import DataErrors, Validation
-
-_SCORES = {
-    "rms_error": ("rms error", ".2%"),
-    "max_error": ("largest", ".2%"),
-    "pull_rms": ("rms pull", ".2f"),
-    "within_1_sigma": ("in 1 sigma", ".0%"),
-    "within_2_sigma": ("in 2 sigma", ".0%"),
-    "covered": ("covered", ".0%"),
-}
 
 
 def train_table(table: Path, recipe: str, output: Path, as_json: bool) -> None:
@@ -161,9 +153,9 @@ def _print_validation(summary: dict[str, Any]) -> None:
 
 
 def _print_scores(heading: str, rows: list[tuple[str, dict[str, Any]]]) -> None:
-    _print_row(heading, (title for title, _ in _SCORES.values()))
+    _print_row(heading, (title for title, _ in EMULATOR_SCORES.values()))
     for label, scores in rows:
-        _print_row(label, (format(scores[key], style) for key, (_, style) in _SCORES.items()))
+        _print_row(label, score_cells(scores, EMULATOR_SCORES))
 
 
 def _print_by_k(summary: dict[str, Any], key: str, style: str) -> None:

@@ -2,7 +2,7 @@
 
 import click
 
-from .context import current_campaign
+from .context import any_campaign
 
 
 @click.command()
@@ -11,10 +11,14 @@ def report() -> None:
 
     It shows what is stored and up to date, at any stage, and neither trains nor samples.
     """
+    from ..pipeline.campaign.settings import Config, VoidConfig
     from ..pipeline.report.forest import forest_page
     from ..pipeline.report.page import PAGE, write_page
+    from ..pipeline.report.voids import void_page
 
-    campaign = current_campaign()
-    write_page(forest_page(campaign), campaign.layout.report)
+    campaign = any_campaign()
+    on_voids = isinstance(campaign.config, VoidConfig)
+    page = void_page(campaign.of(VoidConfig)) if on_voids else forest_page(campaign.of(Config))
+    write_page(page, campaign.layout.report)
     click.echo(campaign.layout.report / PAGE)
     click.echo("Next: open that page in a browser. It needs none of the files beside it.", err=True)

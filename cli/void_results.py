@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..pipeline.report.wording import Record
+from ..pipeline.report.wording import Record, id_ranges
 from .results import columns
 
 
@@ -26,7 +26,7 @@ def _mock_text(analysis: str, mock: Record, left_out: list[int]) -> str:
         )
         for name, found in mock["parameters"].items()
     ]
-    without = f", trained without simulations {left_out}" if left_out else ""
+    without = f", trained without simulations {id_ranges(left_out)}" if left_out else ""
     lines = [f"{analysis}, on mock simulation {mock['id']}{without}:", columns(rows)]
     if mock["outside"]:
         lines.append(f"NOT CALIBRATED: it lies far outside the training set ({mock['outside']})")

@@ -2,15 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable
-from itertools import groupby
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..pipeline.common.errors import InputError
-from .context import json_option
+from ..pipeline.report.wording import VOID_SCORES, id_ranges, score_cells
+from .context import complete_analysis, json_option
 from .option_settings import settings_from
 
 if TYPE_CHECKING:
@@ -21,15 +21,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _PATH = click.Path(path_type=Path)
-_SCORES = {
-    "r2": ("R^2", ".2f"),
-    "rmse": ("RMSE", ".3g"),
-    "relative_error": ("rel. error", ".1%"),
-    "relative_sigma": ("rel. sigma", ".1%"),
-    "chi2": ("chi^2", ".2f"),
-    "within_1_sigma": ("in 1 sigma", ".0%"),
-    "within_2_sigma": ("in 2 sigma", ".0%"),
-}
 _FAULTS_SHOWN = 10
 
 _device_option = click.option(
@@ -41,7 +32,9 @@ _device_option = click.option(
 _model_option = click.option(
     "--model", "path", type=_PATH, help="From `voids train`.  [default: the campaign's]"
 )
-_analysis_option = click.option("--analysis", help="In a campaign, only this one.")
+_analysis_option = click.option(
+    "--analysis", shell_complete=complete_analysis, help="In a campaign, only this one."
+)
 _assume_same_option = click.option(
     "--assume-same", is_flag=True, help="Vouch for finder settings or a box that are not recorded."
 )
@@ -72,7 +65,7 @@ def gather(tree: Path, parameters: Path, pattern: str, output: Path, as_json: bo
             f"{', '.join(training.param_names)}: {output}"
         )
         if missing:
-            click.echo(f"Missing, {len(missing)} in all: {_runs(missing)}")
+            click.echo(f"Missing, {len(missing)} in all: {id_ranges(missing)}")
         for fault in [each for each in missing.values() if each][:_FAULTS_SHOWN]:
             click.echo(f"Unreadable: {fault}")
     _suggest("train --training-set", output, "-o model.h5")
@@ -290,12 +283,9 @@ def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
         return
     pooled = f", pooled over {evaluation.folds} folds" if evaluation.folds > 1 else ""
     click.echo(f"{evaluation.network} on {len(evaluation.sim_id)} held-out simulations{pooled}")
-    click.echo(" " * 12 + "".join(f"{title:>12}" for title, _ in _SCORES.values()))
+    click.echo(" " * 12 + "".join(f"{title:>12}" for title, _ in VOID_SCORES.values()))
     for name, scores in evaluation.scores().items():
-        cells = (
-            "-" if scores[key] is None else format(scores[key], style)
-            for key, (_, style) in _SCORES.items()
-        )
+        cells = score_cells(scores, VOID_SCORES)
         verdict = "" if scores["constrained"] else "  unconstrained"
         click.echo("".join(f"{cell:>12}" for cell in (name, *cells)) + verdict)
 
@@ -320,13 +310,6 @@ def _require_replaceable(output: Path, read: Callable[[Path], Result], kind: str
         raise InputError(
             f"-o {output} exists, and is not {kind} that can be read. Delete it or name another."
         ) from None
-
-
-def _runs(numbers: Iterable[int]) -> str:
-    """As 3, 7-9."""
-    groups = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
-    runs = ([number for _, number in group] for _, group in groups)
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _suggest(*words: str | Path) -> None:

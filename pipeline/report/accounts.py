@@ -12,6 +12,7 @@ from ..campaign.status import next_step
 from ..campaign.survey import Record, Survey
 from ..common.files import read_json, read_text
 from .page import Block, Listing, Note, Section, Table
+from .wording import id_ranges
 
 
 def standing(campaign: AnyCampaign, survey: Survey) -> list[Note]:
@@ -43,10 +44,11 @@ def cost_section(survey: Survey) -> Section:
         "Jobs that have ended, with their failed attempts. Work done outside a job is not counted."
     )
     blocks: list[Block] = [Table(["", "Runs", "Done", "Attempts", "Core-hours"], rows, caption)]
-    lost = [s for s in survey.simulations if s.given_up or s.planned.role == "excluded"]
-    if lost:
-        reasons = [[str(each.id), each.history.failure or "excluded"] for each in lost]
-        blocks.append(Table(["Simulation", "Why it is not used"], reasons))
+    lost = defaultdict[str, list[int]](list)
+    for each in (s for s in survey.simulations if s.given_up or s.planned.role == "excluded"):
+        lost[each.history.failure or "excluded"].append(each.id)
+    if reasons := [[id_ranges(ids), reason] for reason, ids in lost.items()]:
+        blocks.append(Table(["Simulations", "Why they are not used"], reasons))
     return Section("Cost", blocks)
 
 

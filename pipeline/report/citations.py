@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..campaign.settings import Config
+from ..campaign.settings import Config, VoidConfig
 from .page import Note, Section, Table
 
 #: What each paper is cited for, under the name of the setting that calls for it.
@@ -18,6 +18,9 @@ PAPERS = {
     "uv": ("The UV background", "Haardt & Madau 2012, ApJ 746, 125"),
     "reionization": ("Reionization", "Onorbe et al. 2017, ApJ 837, 106"),
     "u0": ("The cumulative heat u0", "Nasir et al. 2016, MNRAS 463, 2335"),
+    "voids": ("The method", "Wang et al. 2023, arXiv:2212.06860"),
+    "zobov": ("The watershed", "Neyrinck 2008, MNRAS 386, 2101"),
+    "vide": ("The voids' definition", "Sutter et al. 2015, arXiv:1406.1191"),
     "class": ("CLASS", "Blas, Lesgourgues & Tram 2011, arXiv:1104.2933"),
     "mp-gadget": ("MP-Gadget", "Feng et al. 2018, doi:10.5281/zenodo.1451799"),
     "fake_spectra": ("fake_spectra", "Bird 2017, ascl:1710.012"),
@@ -45,6 +48,13 @@ def forest_citations(config: Config, *, imported: str | None) -> Section:
         used += [model.fit if model.name == "wdm" else model.name]
         used += [each.name for each in analysis.data if each.name]
     return citation_section(used, _the_users_own(config, imported))
+
+
+def void_citations(config: VoidConfig) -> Section:
+    libraries = ["PyTorch"] * bool(config.analyses)
+    libraries += ["Optuna"] * any(each.trials for each in config.analyses.values())
+    used = ["voids", "zobov", "vide", "class", config.simulation.engine]
+    return citation_section(used, libraries)
 
 
 def _the_users_own(config: Config, imported: str | None) -> Iterator[str]:

@@ -12,14 +12,13 @@ from .accounts import cost_section, provenance_section, standing
 from .analysis_section import analysis_section, folder_of
 from .chains import getdist_files
 from .citations import forest_citations
-from .emulator_sections import convergence_section, simulation_section, validation_section
 from .headline import bound_html, headline
-from .latex import constraints_table
+from .latex import TABLE, constraints_table
 from .page import Headline, Listing, Note, Page, Section, Table
 from .results import Result, latest_result, why_not_sampled
+from .round_sections import convergence_section, validation_section
+from .simulation_section import simulation_section
 from .wording import flags, prior_text
-
-_TABLE = "constraints.tex"
 
 
 def forest_page(campaign: Campaign) -> Page:
@@ -43,8 +42,8 @@ def forest_page(campaign: Campaign) -> Page:
         except DarkforestError as error:
             sections.append(Section(f"Analysis {result.name}", [Note(str(error), warning=True)]))
     if usable:
-        files[_TABLE] = constraints_table(list(usable.values()))
-        sections.append(Section("LaTeX table", [Listing(_TABLE, files[_TABLE])]))
+        files[TABLE] = constraints_table(list(usable.values()))
+        sections.append(Section("LaTeX table", [Listing(TABLE, files[TABLE])]))
     steering = usable.get(config.steering_name)
     imported = state.imported["source"] if state.imported else None
     sections += [

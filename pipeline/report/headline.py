@@ -4,7 +4,7 @@ import re
 
 from markupsafe import Markup, escape
 
-from .page import Headline
+from .page import Headline, typeset
 from .results import Result, why_not_sampled
 from .wording import (
     Record,
@@ -17,8 +17,6 @@ from .wording import (
     sign_of,
 )
 
-_TYPESET = {"sigma^T C^-1 sigma": "σᵀC⁻¹σ", "chi^2": "χ²"}  # noqa: RUF001
-
 
 def headline(result: Result) -> Headline:
     summary, limit = result.summary, result.summary["limit"]
@@ -26,7 +24,7 @@ def headline(result: Result) -> Headline:
     facts = {
         "Prior": [f"{limit['parameter']} in {prior_text(limit)}"] if limit else [],
         "Data": [" + ".join(summary["data"])],
-        "Fit": [_typeset(fit_text(summary["fit"]))] if "fit" in summary else [],
+        "Fit": [typeset(fit_text(summary["fit"]))] if "fit" in summary else [],
         "Assumed": [each for each in summary["assumptions"] if not is_coarse(each)],
         "Fixed": [", ".join(f"{n} = {value:g}" for n, value in summary["fixed"].items())]
         * bool(summary["fixed"]),
@@ -77,14 +75,8 @@ def _warnings(result: Result) -> list[str]:
         if is_poor(fit):
             warnings.append(f"A poor fit: p = {fit['p_value']:.2g}.")
         if is_provisional(fit):
-            warnings.append(f"{_typeset(provisional_text(fit))}.")
+            warnings.append(f"{typeset(provisional_text(fit))}.")
     return warnings
-
-
-def _typeset(text: str) -> str:
-    for plain, typeset in _TYPESET.items():
-        text = text.replace(plain, typeset)
-    return text
 
 
 def _scripts(text: str) -> Markup:

@@ -10,7 +10,7 @@ from matplotlib.mathtext import MathTextParser
 
 from ..inference.posterior import Posterior
 from ..inference.prior import Quantity
-from ..physics.parameters import INPUTS, MEASURED, Parameter
+from ..physics.parameters import INPUTS, MEASURED, VOID_INPUTS, Parameter
 from .style import literal
 
 #: Numbers with these powers of ten are written out.
@@ -39,7 +39,7 @@ class Label:
 
 def label_of(name: str, own: Iterable[Parameter] = ()) -> Label:
     """That of one of our parameters, or of one of a model's or a data set's `own`."""
-    parameter = {**INPUTS, **MEASURED, **{each.name: each for each in own}}.get(name)
+    parameter = (VOID_INPUTS | INPUTS | MEASURED | {each.name: each for each in own}).get(name)
     if parameter is None or not parameter.label.strip():
         return Label(name)
     unit = rf"\mathrm{{{parameter.unit}}}" * bool(parameter.unit and not name.startswith("log10_"))

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from .labels import Label, exponent_of, quantity_label, rounded
+from .labels import Label, exponent_of, label_of, quantity_label, rounded
 from .results import Result
 from .wording import Record, flags, sign_of
+
+TABLE = "constraints.tex"
 
 _SPECIAL = {
     **{each: "\\" + each for each in "#$%&_{}"},
@@ -44,14 +46,43 @@ def constraints_table(results: Sequence[Result]) -> str:
         [[name, *(column.get(name, "--") for column in cells)] for name in names],
         [[r"$\chi^2$ / points", *(f"{f['chi_squared']:.1f} / {f['points']}" for f in fits)]],
     ]
+    return _table(_caption(results), groups)
+
+
+def inference_table(inferences: Mapping[str, Record]) -> str:
+    """For each mock, its truth and a row from each analysis of a campaign on voids."""
+    first = next(iter(inferences.values()))["mocks"]
+    names = list(first[0]["parameters"])
+    groups = [[["", *(_label(label_of(name)) for name in names)]]]
+    for place, mock in enumerate(first):
+        rows = [[f"Mock {mock['id']}", *(f"${mock['truth'][name]:g}$" for name in names)]]
+        for analysis, record in inferences.items():
+            found = record["mocks"][place]
+            title = escaped(analysis) + " (not calibrated)" * bool(found["outside"])
+            rows.append([title, *(_moments(found["parameters"][name]) for name in names)])
+        groups.append(rows)
+    caption = (
+        "The true parameters of each mock, with their posterior means and standard deviations. "
+        "A dash marks one that the voids do not constrain."
+    )
+    return _table(caption, groups)
+
+
+def _table(caption: str, groups: Sequence[Sequence[Sequence[str]]]) -> str:
+    """Groups of rows, with a rule between them."""
     rows = ["".join(" & ".join(row) + " \\\\\n" for row in group) for group in groups if group]
     return (
         "\\begin{table}\n\\centering\n\\renewcommand{\\arraystretch}{1.3}\n"
-        f"\\caption{{{_caption(results)}}}\n\\label{{tab:constraints}}\n"
-        f"\\begin{{tabular}}{{l{'c' * len(results)}}}\n"
+        f"\\caption{{{caption}}}\n\\label{{tab:constraints}}\n"
+        f"\\begin{{tabular}}{{l{'c' * (len(groups[0][0]) - 1)}}}\n"
         + "\\hline\n".join(["", *rows, ""])
         + "\\end{tabular}\n\\end{table}\n"
     )
+
+
+def _moments(found: Record) -> str:
+    mean, sigma = rounded((found["mean"], found["sigma"]), found["sigma"])
+    return f"${mean} \\pm {sigma}$" if found["constrained"] else "--"
 
 
 def _column(result: Result) -> tuple[dict[str, str], dict[str, str]]:

@@ -20,6 +20,7 @@ PAGE = "index.html"
 _MANIFEST = "files.json"
 #: Of the page, in which 8 pt type is as large as the captions.
 _PIXELS_PER_INCH = 128
+_TYPESET = {"chi^2": "χ²", "R^2": "R²", "^T ": "ᵀ", "^-1 ": "⁻¹", "sigma": "σ"}  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,13 @@ class Page:
     headlines: Sequence[Headline]
     sections: Sequence[Section]
     files: Mapping[str, str] = field(default_factory=dict)
+
+
+def typeset(text: str) -> str:
+    """Our own words for the terminal, with their symbols. Never for what a user wrote."""
+    for plain, symbol in _TYPESET.items():
+        text = text.replace(plain, symbol)
+    return text
 
 
 def write_page(page: Page, folder: Path) -> list[str]:

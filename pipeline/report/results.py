@@ -9,6 +9,7 @@ from ..campaign.survey import Record, Round, Survey
 from ..common.errors import DarkforestError
 from ..inference.chain import Chain, read_chain
 from ..inference.posterior import Posterior
+from .wording import STALE
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,8 @@ def why_not_sampled(campaign: Campaign, survey: Survey, name: str) -> str:
     if not survey.rounds:
         return "There is no design yet."
     latest = survey.rounds[-1]
-    stale = campaign.layout.round(latest.number).summary(name).exists()
-    if stale:
-        return (
-            f"The result stored for round {latest.number} is stale: a setting or a file that it "
-            "rests on has changed, so it is not shown. `darkforest run` renews it."
-        )
+    if campaign.layout.round(latest.number).summary(name).exists():
+        return STALE
     if not latest.training_key:
         return f"The simulations of round {latest.number} have not all finished."
     if name not in latest.analyses:

@@ -1,11 +1,12 @@
 """The training runs of a campaign or of an imported table, as columns to plot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..campaign.campaign import Campaign
+from ..campaign.simulations import Simulation
 from ..campaign.survey import Survey
 from ..campaign.training import thermal_state
 from ..common.arrays import Bools, Floats, Ints
@@ -28,23 +29,34 @@ class Runs:
         return [name for name, values in self.inputs.items() if varying_columns(values)]
 
 
+def planned_runs(survey: Survey) -> Runs | None:
+    """With no thermal state. None if every run is excluded or given up, or there are none."""
+    if not (runs := _in_training(survey)):
+        return None
+    planned = [each.planned for each in runs]
+    return Runs(
+        np.array([each.round for each in planned]),
+        np.array([each.measured for each in runs]),
+        {n: np.array([each.parameters[n] for each in planned]) for n in planned[0].parameters},
+        np.empty(0),
+        {},
+    )
+
+
 def training_runs(campaign: Campaign, survey: Survey) -> Runs | None:
-    """Those that are excluded or given up are left out. None if that leaves none."""
+    """Those of the forest."""
     if survey.imported:
         return _of_table(campaign)
-    runs = [s for s in survey.simulations if s.planned.role == "training" and not s.given_up]
-    if not runs:
+    if (runs := planned_runs(survey)) is None:
         return None
     z = np.array(campaign.config.simulation.redshifts)
     unknown = {name: [np.nan] * len(z) for name in THERMAL}
-    states = [thermal_state(each) if each.measured else unknown for each in runs]
-    return Runs(
-        np.array([each.planned.round for each in runs]),
-        np.array([each.measured for each in runs]),
-        {n: np.array([s.planned.parameters[n] for s in runs]) for n in campaign.config.inputs},
-        z,
-        {name: np.array([state[name] for state in states]) for name in THERMAL},
-    )
+    states = [thermal_state(each) if each.measured else unknown for each in _in_training(survey)]
+    return replace(runs, z=z, thermal={n: np.array([s[n] for s in states]) for n in THERMAL})
+
+
+def _in_training(survey: Survey) -> list[Simulation]:
+    return [s for s in survey.simulations if s.planned.role == "training" and not s.given_up]
 
 
 def _of_table(campaign: Campaign) -> Runs:

@@ -1,11 +1,49 @@
-"""The words for a result's prior and its caveats, shared by the terminal and the report."""
+"""The words for results, their scores and their caveats, shared by the terminal and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 Record = Mapping[str, Any]
 
+STALE = (
+    "The stored result is stale: a setting or a file that it rests on has changed, so it is not "
+    "shown. `darkforest run` renews it."
+)
+#: The heading and the format of each score.
+EMULATOR_SCORES = {
+    "rms_error": ("rms error", ".2%"),
+    "max_error": ("largest", ".2%"),
+    "pull_rms": ("rms pull", ".2f"),
+    "within_1_sigma": ("in 1 sigma", ".0%"),
+    "within_2_sigma": ("in 2 sigma", ".0%"),
+    "covered": ("covered", ".0%"),
+}
+VOID_SCORES = {
+    "r2": ("R^2", ".2f"),
+    "rmse": ("RMSE", ".3g"),
+    "relative_error": ("rel. error", ".1%"),
+    "relative_sigma": ("rel. sigma", ".1%"),
+    "chi2": ("chi^2", ".2f"),
+    "within_1_sigma": ("in 1 sigma", ".0%"),
+    "within_2_sigma": ("in 2 sigma", ".0%"),
+}
+
 _POOR_FIT = 0.01
+
+
+def score_cells(scores: Record, formats: Mapping[str, tuple[str, str]]) -> list[str]:
+    return [
+        "-" if scores[key] is None else format(scores[key], style)
+        for key, (_, style) in formats.items()
+    ]
+
+
+def id_ranges(numbers: Iterable[int]) -> str:
+    """As 3, 7-9."""
+    groups = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def sign_of(limit: Record) -> str:

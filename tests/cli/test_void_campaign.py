@@ -223,3 +223,27 @@ def test_mistakes_are_named_before_anything_is_spent(tmp_path, words, changes, m
     driver = void_campaign(tmp_path / "campaign", **changes)
     assert message in driver(*words.split(), status=2).stderr
     assert not (driver.root / "sims").exists()
+
+
+def test_the_report_gives_the_inference_until_it_is_stale(copy):
+    inference = "rounds/00/analyses/sets/inference.json"
+    record, evaluation = copy.read(inference), copy.read("rounds/00/analyses/sets/evaluation.json")
+    found = record["mocks"][0]["parameters"]
+    found["sigma_8"].update(mean=0.8612, sigma=0.052, constrained=True)
+    found["Omega_m"].update(constrained=False)
+    evaluation["parameters"]["sigma_8"].update(constrained=True, chi2=9)
+    (copy.root / inference).write_text(json.dumps(record))
+    (copy.root / "rounds/00/analyses/sets/evaluation.json").write_text(json.dumps(evaluation))
+    assert without("torch", copy, "report").returncode == 0
+    folder = copy.root / "report"
+    page = (folder / "index.html").read_text().replace("\N{NO-BREAK SPACE}", " ")
+    assert "<sub>8</sub> = 0.861 &plusmn; 0.052" in page and "sigma_8 in [0.6, 1]" in page
+    assert "lies 3.00 times as far" in page and "barely tested" in page
+    assert r"& -- & $0.861 \pm 0.052$" in (folder / "constraints.tex").read_text()
+    drawn = {path.stem for path in folder.rglob("*.pdf")}
+    assert drawn == {"design", "properties", "slice", "predictions", "coverage"}
+
+    copy.configure(training={"exclude": [3, 4, 5]})("report")
+    page = (folder / "index.html").read_text()
+    assert "is stale" in page and "0.861" not in page and "<td>3-5</td>" in page
+    assert [path.stem for path in folder.rglob("*.pdf")] == ["design"]

@@ -12,7 +12,10 @@ from .errors import InputError
 
 FORMAT_VERSION = 1
 
-_PACKAGES = ("darkforest", "numpy", "scipy", "numba", "classy", "fake_spectra", "GPy", "emcee")
+_PACKAGES = (
+    *("darkforest", "numpy", "scipy", "numba", "classy"),
+    *("fake_spectra", "GPy", "emcee", "torch", "optuna"),
+)
 
 
 def digest(*parts: Any) -> str:

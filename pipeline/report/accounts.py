@@ -23,7 +23,7 @@ def standing(campaign: AnyCampaign, survey: Survey) -> list[Note]:
         return [Note(f"The campaign has ended: {found.ended}.", found.by_budget)]
     runs = [each for each in survey.simulations if each.planned.role != "excluded"]
     done = f" {sum(each.measured for each in runs)} of {len(runs)} simulations are done."
-    step = f" Next: `{next_step(campaign, survey, found, idle=not busy)}`."
+    step = f" Next: `{next_step(campaign, survey, found, idle=not busy)}`." * (not found.blocked)
     notes = [Note(f"The campaign is unfinished.{done * bool(runs)}{step}", warning=True)]
     return notes + [Note(reason, warning=True) for reason in (found.held, found.blocked) if reason]
 

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from ..campaign.settings import VoidConfig
 from ..campaign.survey import Round
+from ..common.files import read_json
 from .labels import rounded
 from .page import Headline
 from .wording import Record, id_ranges
@@ -28,17 +29,19 @@ def void_headlines(config: VoidConfig, round_: Round, name: str, tested: Record)
     """One for each mock; or one for the held-out test, if there is no inference."""
     scores, warnings = tested["parameters"], list(_calibration_warnings(tested))
     free = [parameter for parameter, score in scores.items() if not score["constrained"]]
-    box, ranges = config.simulation, round_.design["inputs"]
+    # As the runs were made, which an edit of campaign.yaml may contradict.
+    box = (read_json(round_.training[0].paths.record) or {})["settings"]
+    ranges = round_.design["inputs"]
     left_out = id_ranges(each.id for each in round_.left_out)
-    engine = "the built-in solver" if box.engine == "builtin" else "MP-Gadget"
+    engine = "the built-in solver" if box["engine"] == "builtin" else "MP-Gadget"
     facts = {
         "Prior": [
             "flat: " + ", ".join(f"{n} in [{ranges[n][0]:g}, {ranges[n][1]:g}]" for n in scores)
         ],
         "Unconstrained": [", ".join(free)] * bool(free),
         "Assumed": [
-            f"{len(round_.training)} gravity-only runs of {box.particles}^3 particles in "
-            f"{box.box_mpc_h:g} Mpc/h at z = {box.redshift:g}, run with {engine}",
+            f"{len(round_.training)} gravity-only runs of {box['particles']}^3 particles in "
+            f"{box['box_mpc_h']:g} Mpc/h at z = {box['redshift']:g}, run with {engine}",
             f"{config.voids.tracers.kind} as the tracers of the voids",
             *[f"a training set without simulations {left_out}"] * bool(left_out),
         ],

@@ -14,7 +14,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 $(DEVELOPING): $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --editable ".[dev,voids]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
 demo: $(INSTALLED)

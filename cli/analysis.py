@@ -8,7 +8,8 @@ import click
 from ..pipeline.common.errors import DarkforestError, InputError
 from .context import complete_analysis, current_campaign, json_option, suggest_next
 from .emulator_files import train_table, validate_table
-from .results import proposal_text, results_text
+from .proposals import batch_text, proposal_text
+from .results import results_text
 
 _table_option = click.option(
     "--table", type=click.Path(path_type=Path), help="A training table, in place of a campaign."
@@ -114,12 +115,24 @@ def sample(names: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
+@click.option(
+    "--more",
+    type=click.IntRange(min=1, max=1000),
+    metavar="N",
+    help="Add N runs to the round under way, counting those that it has as pending.",
+)
 @json_option
-def propose(as_json: bool) -> None:
+def propose(more: int | None, as_json: bool) -> None:
     """Choose the next batch, or find that the campaign has converged."""
-    from ..pipeline.campaign.requests import propose_next
+    from ..pipeline.campaign.requests import propose_more, propose_next
 
     campaign = current_campaign()
+    if more:
+        batch, cost = propose_more(campaign, more)
+        content = {"batch": batch, "core_hours_per_run": cost}
+        click.echo(json.dumps(content) if as_json else batch_text(batch, cost, campaign.config))
+        suggest_next(campaign)
+        return
     proposal, obstacle = propose_next(campaign)
     click.echo(json.dumps(proposal) if as_json else proposal_text(proposal, campaign.config))
     if obstacle:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..pipeline.common.errors import DarkforestError
+from ..pipeline.report.wording import direct_test_text
 from .context import any_campaign, current_campaign, json_option, suggest, suggest_next
-from .results import columns, limit_text, proposal_text, results_text
+from .proposals import proposal_text
+from .results import columns, limit_text, results_text
 from .void_results import inferences_text
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
     Locally this stays until the campaign ends. On Slurm it returns once the first jobs are queued.
     """
     from ..pipeline.campaign import checks, driving
-    from ..pipeline.campaign.survey import survey
+    from ..pipeline.campaign.survey import finished_direct_test, survey
 
     campaign = any_campaign()
     state = survey(campaign).require_no_conflict()
@@ -69,6 +71,8 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
             click.echo(results_text(summaries) or inferences_text(latest.records("infer")))
             if latest.proposal:
                 click.echo("\n" + proposal_text(latest.proposal, current_campaign().config))
+        if test := finished_direct_test(campaign, standing.survey):
+            click.echo(f"{direct_test_text(test)}.")
         click.echo(standing.plan.held or f"The campaign has ended: {standing.plan.ended}.")
         suggest_next(campaign)
     else:

@@ -1,20 +1,18 @@
-"""Summaries and proposals as text."""
+"""Summaries as text."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from ..pipeline.report.wording import (
     Record,
     fit_text,
     is_poor,
     is_provisional,
+    is_scattered,
     prior_text,
     provisional_text,
+    scatter_text,
     sign_of,
 )
-
-if TYPE_CHECKING:
-    from ..pipeline.campaign.settings import Config
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
@@ -56,20 +54,6 @@ def results_text(summaries: Mapping[str, Record]) -> str:
     return "\n\n".join(parts)
 
 
-def proposal_text(proposal: Record, config: "Config") -> str:
-    if proposal["converged"]:
-        return f"Converged in round {proposal['round']}: no more simulations are needed."
-    varied = [name for name in config.inputs if name not in config.fixed_inputs]
-    rows = [[*varied, "exploration"]] + [
-        [*(f"{member['inputs'][name]:.4g}" for name in varied), f"{member['exploration']:.3g}"]
-        for member in proposal["batch"]
-    ]
-    reasons = "; ".join(proposal["unmet"])
-    return (
-        f"Not converged in round {proposal['round']}: {reasons}. The next batch:\n{columns(rows)}"
-    )
-
-
 def _summary_text(name: str, summary: Record) -> str:
     lines = [f"{name}, round {summary['round']}: {limit_text(summary)}"]
     if not summary["converged"]:
@@ -86,6 +70,8 @@ def _summary_text(name: str, summary: Record) -> str:
     lines.append(f"Fit: {fit_text(fit)}{poor}")
     if is_provisional(fit):
         lines.append(provisional_text(fit))
+    if is_scattered(fit):
+        lines.append(scatter_text(fit))
     lines.append(f"Assumed: {'; '.join(summary['assumptions'])}")
     if summary["prior_cuts"]:
         lines.append(f"The training set cuts the prior: {'; '.join(summary['prior_cuts'])}")

@@ -6,5 +6,5 @@ spectra: {sightlines: 4000, modes: 11}
 analyses:
   axion:
     data:
-      mock: {truth: {log10_mass: -21.2, heat_amplitude: 1.5, heat_slope: -0.3}}
-run: {max_rounds: 8}
+      mock: {truth: {log10_mass: -21.2, heat_amplitude: 1.5, heat_slope: -0.3}, relative_error: 0.1}
+run: {max_rounds: 15, direct_test: true}

@@ -1,7 +1,7 @@
-"""The sample and propose stages: from a round's emulator to its posteriors and its next batch."""
+"""The sample stage: from a round's emulator to its posteriors."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,19 +15,16 @@ from ..emulator.model import load_emulator
 from ..forest.store import read_flux
 from ..inference.calibration import Calibration, Spectrum
 from ..inference.chain import read_chain, write_chain
-from ..inference.convergence import verdict
 from ..inference.data.flux import FluxData
 from ..inference.data.load import load_data, mock_data
 from ..inference.data.settings import DataSettings
 from ..inference.posterior import Posterior, build_posterior
 from ..inference.prior import name_at
 from ..physics.models.choose import load_model
-from ..physics.parameters import INPUTS
 from .campaign import Campaign
 from .caveats import assumptions, require_resolved
 from .keys import plain
 from .layout import record_of
-from .plan import judged_rounds
 from .side_runs import SideRun, calibration_pairs, mock_run, realisations
 from .survey import Round, Survey
 from .training import suite_of, thermal_state
@@ -78,46 +75,6 @@ class Analyst:
             seed=sampler.seed,
         )
         write_json(self.paths.summary(self.name), summary)
-
-    def propose(self) -> None:
-        from ..inference.acquisition import propose_batch
-        from ..inference.inverse import Design
-
-        settings, number = self.config.propose, self.round.number
-        chain = read_chain(
-            self.paths.chain(self.name), key=self.round.analyses[self.name].chain_key
-        )
-        if not self.posterior().prior.sampled:
-            raise InputError(f"{self.name} fixes every parameter, so cannot steer. Free one.")
-        if chain is None:
-            self.paths.summary(self.name).unlink()
-            raise InputError(f"{self.paths.chain(self.name)} is gone. Run `darkforest sample`.")
-        runs = [each.planned.parameters for each in sorted(self.round.training, key=lambda s: s.id)]
-        inputs = {name: np.array([run[name] for run in runs]) for name in INPUTS}
-        batch = propose_batch(
-            self.posterior(),
-            chain.samples(),
-            Design(self.config.ranges, inputs),
-            settings,
-            size=settings.batches[min(number, len(settings.batches) - 1)],
-            rng=np.random.default_rng([settings.seed, number]),
-        )
-        judged = (each.analyses[self.name] for each in judged_rounds(self.config, self.survey))
-        judgement = verdict(
-            [analysis.summary for analysis in judged if analysis.summary],
-            max(member.exploration for member in batch),
-            settings.convergence,
-            runs=[len(each.training) for each in judged_rounds(self.config, self.survey)],
-        )
-        proposal = stamp(
-            self.round.proposal_key,
-            analysis=self.name,
-            round=number,
-            **judgement,
-            batch=[] if judgement["converged"] else [asdict(member) for member in batch],
-            settings=plain(settings),
-        )
-        write_json(self.paths.proposal, proposal)
 
     def fractional_errors(self) -> Callable[[float, Floats], Floats]:
         """At one redshift and the emulator's wavenumbers; NaN beyond the data."""

@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-from ..common.files import read_json, write_json
+from ..common.files import read_json, write_json, write_text
 from ..common.provenance import stamp
 from .campaign import AnyCampaign, storing
 from .keys import plain
 from .layout import record_of
 from .settings import BaseConfig
 from .simulations import Planned, read_design
-from .survey import Survey
+from .survey import Record, Survey
 
 Inputs = Mapping[str, float]
 
@@ -26,13 +26,30 @@ def design(campaign: AnyCampaign, survey: Survey, number: int) -> None:
     discard_stale_design(campaign, len(survey.rounds))
     ids = free_ids(campaign, survey)
     if number == len(survey.rounds) == 0:
-        write_design(campaign, 0, ids, _initial_design(campaign.config), probe.keys.design)
+        write_design(campaign, 0, ids, initial_design(campaign.config), probe.keys.design)
     elif number == len(survey.rounds) and (proposal := survey.rounds[-1].proposal):
-        write_design(campaign, number, ids, probe.next_batch(survey), proposal["key"])
+        batch = {next(ids): member for member in probe.next_batch(survey)}
+        rows = [member["inputs"] for member in batch.values()]
+        write_design(campaign, number, batch, rows, proposal["key"], targets=_targets(batch))
     for key, run in new.items():
         registered[key] = asdict(Planned(next(ids), number, run.role, inputs[key], run.overrides))
     if new:
         write_json(layout.side_runs, registered)
+
+
+def extend_design(campaign: AnyCampaign, survey: Survey, batch: Sequence[Record]) -> None:
+    """Add proposed runs to the latest round."""
+    latest = survey.rounds[-1]
+    path, targets = campaign.layout.round(latest.number).design, latest.design.get("targets", {})
+    members: dict[int, Record] = {
+        each.id: {"inputs": each.parameters, "target": targets.get(str(each.id), {})}
+        for each in read_design(campaign.config, path, latest.number)
+    }
+    members.update(zip(free_ids(campaign, survey), batch, strict=False))
+    # Its record stays in place throughout, since a design without one would be made afresh.
+    rows = {sim_id: member["inputs"] for sim_id, member in members.items()}
+    write_text(path, _design_text(campaign.config, rows.items()))
+    write_json(record_of(path), {**latest.design, "targets": _targets(members)})
 
 
 def free_ids(campaign: AnyCampaign, survey: Survey) -> Iterator[int]:
@@ -43,18 +60,32 @@ def free_ids(campaign: AnyCampaign, survey: Survey) -> Iterator[int]:
 
 
 def write_design(
-    campaign: AnyCampaign, number: int, ids: Iterable[int], rows: Sequence[Inputs], key: str
+    campaign: AnyCampaign,
+    number: int,
+    ids: Iterable[int],
+    rows: Sequence[Inputs],
+    key: str,
+    **more: Record,
 ) -> None:
     config = campaign.config
-    lines = [",".join(["id", *config.parameters])] + [
-        ",".join([str(sim_id), *(f"{row[name]:.12g}" for name in config.parameters)])
-        for row, sim_id in zip(rows, ids, strict=False)
-    ]
     record = stamp(
-        key, inputs=plain(config.inputs), seed=config.design.seed, runs=config.design.runs
+        key, inputs=plain(config.inputs), seed=config.design.seed, runs=config.design.runs, **more
     )
     with storing(campaign.layout.round(number).design, record) as temporary:
-        temporary.write_text("\n".join(lines) + "\n")
+        numbered = zip(itertools.islice(ids, len(rows)), rows, strict=True)
+        temporary.write_text(_design_text(config, numbered))
+
+
+def _design_text(config: BaseConfig, rows: Iterable[tuple[int, Inputs]]) -> str:
+    lines = [",".join(["id", *config.parameters])] + [
+        ",".join([str(sim_id), *(f"{row[name]:.12g}" for name in config.parameters)])
+        for sim_id, row in rows
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _targets(members: Mapping[int, Record]) -> Record:
+    return {str(sim_id): member["target"] for sim_id, member in members.items()}
 
 
 def discard_stale_design(campaign: AnyCampaign, number: int) -> None:
@@ -69,7 +100,7 @@ def discard_stale_design(campaign: AnyCampaign, number: int) -> None:
         path.unlink()
 
 
-def _initial_design(config: BaseConfig) -> list[Inputs]:
+def initial_design(config: BaseConfig) -> list[Inputs]:
     import numpy as np
 
     from .hypercube import maximin_hypercube

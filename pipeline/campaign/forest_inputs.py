@@ -34,7 +34,7 @@ def write_forest_inputs(campaign: Campaign, planned: Planned) -> None:
         planned.parameters,
         settings,
         linear=_linear_theory(campaign, k_max_per_mpc(settings, least_omega_m=least)),
-        background=_uv_background(settings),
+        background=uv_background(settings),
     )
 
 
@@ -64,7 +64,7 @@ def side_run_inputs(config: Config, run: SideRun) -> dict[str, float]:
 def check_simulations(config: Config) -> None:
     simulation, spectra = config.simulation, config.spectra
     cosmology = Cosmology.from_omega_m(config.ranges["omega_m"][0])
-    background = _uv_background(simulation)
+    background = uv_background(simulation)
     reionization_table(background, cosmology, z_rei=config.ranges["z_rei"][1], heat_k=2e4)
     for run in wanted_side_runs(config).values():
         side_run_inputs(config, run)
@@ -73,7 +73,7 @@ def check_simulations(config: Config) -> None:
         raise InputError(f"spectra.modes is {spectra.modes}, but the pixels hold {most}. Lower it.")
 
 
-def _uv_background(settings: SimulationSettings) -> UVTable:
+def uv_background(settings: SimulationSettings) -> UVTable:
     return read_treecool(settings.uv_table) if settings.uv_table else embedded_background()
 
 

@@ -120,6 +120,10 @@ class Layout:
         return self.root / "side_runs.json"
 
     @property
+    def direct_test(self) -> Path:
+        return self.root / "direct_test.json"
+
+    @property
     def imported_table(self) -> Path:
         return self.root / "imported.h5"
 

@@ -81,7 +81,7 @@ def _heat(config: Config, simulation: Simulation, earliest_t0: float) -> list[fl
             temperature_k=earliest_t0,
             heat_amplitude=parameters["heat_amplitude"],
             heat_slope=parameters["heat_slope"],
-        )
+        ).item()
         for z in config.simulation.redshifts
     ]
 

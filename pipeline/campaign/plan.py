@@ -11,13 +11,22 @@ from .survey import Round, Survey
 
 Stage = Literal[
     "design", "ics", "simulate", "measure",
-    "train", "sample", "propose",  # Of the forest.
+    "train", "sample", "propose", "test",  # Of the forest.
     "gather", "search", "learn", "evaluate", "infer",  # Of voids.
 ]  # fmt: skip
 PREPARATION: tuple[Stage, ...] = ("design", "ics")
 SIMULATION: tuple[Stage, ...] = ("simulate", "measure")
 #: What one process does in turn. A search is shared between several.
-ANALYSIS: tuple[Stage, ...] = ("train", "sample", "propose", "gather", "learn", "evaluate", "infer")
+ANALYSIS: tuple[Stage, ...] = (
+    "train",
+    "sample",
+    "propose",
+    "test",
+    "gather",
+    "learn",
+    "evaluate",
+    "infer",
+)
 
 
 @dataclass(frozen=True)

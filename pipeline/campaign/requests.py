@@ -13,7 +13,7 @@ from ..common.progress import tracked
 from .campaign import AnyCampaign, Campaign, open_campaign
 from .layout import Layout
 from .plan import ANALYSIS, Stage, Task, failures, plan
-from .probes.forest import analysis_tasks, spent_budget
+from .probes.forest import analysis_tasks, room_for_runs, spent_budget
 from .probes.voids import learning_tasks
 from .records import History, read_jobs
 from .settings import VoidConfig
@@ -105,15 +105,7 @@ def combined(faults: Sequence[DarkforestError]) -> DarkforestError:
 
 def propose_next(campaign: Campaign) -> tuple[Record, str | None]:
     """The latest proposal, and what keeps its batch from joining the design, if anything."""
-    config, round_ = campaign.config, trained_round(campaign)
-    _require_own_simulations(state := survey(campaign))
-    analysis = round_.analyses.get(config.steering_name)
-    if analysis is None or analysis.summary is None:
-        raise InputError(
-            f"Round {round_.number} has no up-to-date posterior. Run `darkforest sample`."
-        )
-    if not analysis.summary["converged"]:
-        raise InputError(f"Nothing can be proposed: {analysis.summary['no_limit']}.")
+    config, (state, round_) = campaign.config, _steering_round(campaign)
     if round_.proposal is None and round_.number < len(state.rounds) - 1:
         raise InputError(f"Round {round_.number + 1} is under way. See `darkforest status`.")
 
@@ -131,6 +123,28 @@ def propose_next(campaign: Campaign) -> tuple[Record, str | None]:
     if proposal["converged"] or len(state.rounds) > round_.number + 1:
         return proposal, None
     return proposal, spent_budget(config, state) or "it waits for your approval"
+
+
+def propose_more(campaign: Campaign, count: int) -> tuple[Sequence[Record], float]:
+    """Add runs to the round under way. Returns them, and the core-hours that each should take."""
+    from threadpoolctl import threadpool_limits
+
+    from .designing import extend_design
+    from .proposing import Proposer
+
+    state, round_ = _steering_round(campaign)
+    if round_.number == len(state.rounds) - 1:
+        raise InputError("No round is under way, so none can grow. Run `darkforest propose`.")
+    if count > (room := room_for_runs(campaign.config, state, count)):
+        raise InputError(f"run.max_simulations leaves room for {room} more runs. Raise it.")
+    with threadpool_limits(1):
+        batch = Proposer(campaign, state, round_).further(count)
+    with campaign.dispatching():
+        now = survey(campaign)
+        if now.rounds[-1].training_key or len(now.simulations) != len(state.simulations):
+            raise DarkforestError("The campaign moved on meanwhile, so nothing was added. Repeat.")
+        extend_design(campaign, now, batch)
+    return batch, round_.core_hours_per_run
 
 
 def data_errors(campaign: Campaign, round_: Round) -> "Callable[[float, Floats], Floats] | None":
@@ -186,6 +200,19 @@ def _void_analysis(
 def _require_known(name: str, analyses: Collection[str]) -> None:
     if name not in analyses:
         raise InputError(f"There is no analysis {name!r}. Try {', '.join(analyses)}.")
+
+
+def _steering_round(campaign: Campaign) -> tuple[Survey, Round]:
+    round_ = trained_round(campaign)
+    state = _require_own_simulations(survey(campaign))
+    analysis = round_.analyses.get(campaign.config.steering_name)
+    if analysis is None or analysis.summary is None:
+        raise InputError(
+            f"Round {round_.number} has no up-to-date posterior. Run `darkforest sample`."
+        )
+    if not analysis.summary["converged"]:
+        raise InputError(f"Nothing can be proposed: {analysis.summary['no_limit']}.")
+    return state, round_
 
 
 def _sampled(campaign: Campaign, round_: Round, name: str) -> Record:

@@ -101,6 +101,9 @@ class RunSettings(Allowances):
     hold_for_approval: bool = Field(
         default=False, description="Each new batch waits for `run --approve`."
     )
+    direct_test: bool = Field(
+        default=False, description="Close with one held-out simulation at the 95% limit."
+    )
 
 
 class Site(SchedulerSettings, Launch):

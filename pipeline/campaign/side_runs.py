@@ -1,4 +1,4 @@
-"""Simulations outside the training set: mocks and calibration runs."""
+"""Simulations outside the training set: mocks, calibration runs and the direct test."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from .settings import Config
 class SideRun:
     """`given` holds inputs and, with a `model`, its parameters. `overrides` change `simulation`."""
 
-    role: Literal["mock", "calibration"]
+    role: Literal["mock", "calibration", "test"]
     given: Mapping[str, float]
     model: ModelSettings | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)

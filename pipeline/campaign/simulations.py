@@ -14,7 +14,7 @@ from .layout import SimulationPaths, record_of
 from .records import History
 from .settings import BaseConfig
 
-Role = Literal["training", "mock", "calibration", "excluded"]
+Role = Literal["training", "mock", "calibration", "test", "excluded"]
 
 
 @dataclass(frozen=True)

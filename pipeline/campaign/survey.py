@@ -67,6 +67,10 @@ class Round:
         steps = ((name, step) for (own, name), step in self.steps.items() if own == stage)
         return {name: step.record for name, step in steps if name and step.record}
 
+    @property
+    def core_hours_per_run(self) -> float:
+        return sum(each.history.core_hours for each in self.training) / max(len(self.training), 1)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -226,3 +230,10 @@ def find_simulation(campaign: AnyCampaign, sim_id: int) -> Simulation:
         if found.prepared:
             return found
     raise InputError(f"{paths.folder} has no inputs for its job's settings and files.")
+
+
+def finished_direct_test(campaign: AnyCampaign, state: Survey) -> Record | None:
+    """If it has been made for the latest round, under the present settings."""
+    latest = state.rounds[-1] if state.rounds else None
+    test = stored(campaign.layout.direct_test, latest.proposal_key) if latest else None
+    return test if test and "result" in test else None

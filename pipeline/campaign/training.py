@@ -1,11 +1,12 @@
 """The train stage: a round's training table and its emulator."""
 
 import shutil
-from collections.abc import Sequence, Set
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.arrays import Floats
 from ..common.errors import InputError
 from ..common.files import read_json
 from ..common.provenance import stamp
@@ -24,6 +25,15 @@ from .survey import Record, Round, Survey
 _FLUX_RECORD = {"T0": "T0_K", "gamma_igm": "gamma_igm", "u0": "u0_eV_per_proton"}
 
 
+class MeasuredRun(NamedTuple):
+    """The inputs, the thermal state at each redshift, and there the power for values of tau0."""
+
+    id: int
+    parameters: Mapping[str, Any]
+    k_h_mpc: Floats
+    powers: Sequence[Callable[[Floats], Floats]]
+
+
 def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
     from ..emulator.train import train
 
@@ -40,7 +50,8 @@ def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
             fixed_inputs=config.fixed_inputs,
             tau_eff=[config.spectra.tau_eff_amplitude, config.spectra.tau_eff_exponent],
         )
-        table = training_table(config, round_.training, survey.rounds[0].design["inputs"])
+        runs = [measured_run(each) for each in round_.training]
+        table = training_table(config, runs, survey.rounds[0].design["inputs"])
         with storing(paths.training, record) as temporary:
             write_training_table(temporary, table, record)
     emulator = train(read_training_table(paths.training), config.emulator)
@@ -50,35 +61,37 @@ def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
 
 
 def training_table(
-    config: Config, simulations: Sequence[Simulation], designed: dict[str, Any]
+    config: Config, runs: Sequence[MeasuredRun], designed: Mapping[str, Any]
 ) -> TrainingTable:
     """Together the runs take evenly spaced values of tau0, and each spans the whole range."""
     ranges = {name: tuple(ends) for name, ends in designed.items() if isinstance(ends, list)}
     names = emulated_parameters(ranges.keys())
     rescalings, redshifts = config.training.rescalings, config.simulation.redshifts
-    spread = np.linspace(*config.spectra.tau0_range, rescalings * len(simulations))
+    spread = np.linspace(*config.spectra.tau0_range, rescalings * len(runs))
     params, p1d = [], []
-    for place, simulation in enumerate(simulations):
-        tau0, powers = spread[place :: len(simulations)], read_flux(simulation.paths.flux)
-        columns: dict[str, Any] = {
-            **simulation.planned.parameters,
-            **thermal_state(simulation),
-            "tau0": tau0[:, None],
-        }
+    for place, run in enumerate(runs):
+        tau0 = spread[place :: len(runs)]
+        columns = {**run.parameters, "tau0": tau0[:, None]}
         shape = (rescalings, len(redshifts))
         params.append(np.stack([np.broadcast_to(columns[name], shape) for name in names], axis=-1))
-        p1d.append(np.stack([power.at(tau0) for power in powers], axis=1))
+        p1d.append(np.stack([power(tau0) for power in run.powers], axis=1))
     return TrainingTable(
         tuple(names),
         np.concatenate(params),
         np.array(redshifts),
-        powers[0].k_h_mpc,
+        runs[0].k_h_mpc,
         np.concatenate(p1d),
-        np.repeat([each.id for each in simulations], rescalings),
+        np.repeat([each.id for each in runs], rescalings),
         k_units="h/Mpc",
         p1d_units="km/s",
         ranges={name: ends for name, ends in ranges.items() if name in names},
     )
+
+
+def measured_run(simulation: Simulation) -> MeasuredRun:
+    powers = read_flux(simulation.paths.flux)
+    parameters = {**simulation.planned.parameters, **thermal_state(simulation)}
+    return MeasuredRun(simulation.id, parameters, powers[0].k_h_mpc, [each.at for each in powers])
 
 
 def emulated_parameters(varied: Set[str]) -> list[str]:

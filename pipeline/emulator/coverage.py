@@ -1,7 +1,7 @@
 """The region of parameter space in which a training set supports predictions."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,6 +99,23 @@ class Coverage:
             )
         return None
 
+    def including(self, points: Floats) -> "Coverage":
+        """What would be covered if there were runs at `points[n, P]` too."""
+        steady = [self.param_names.index(name) for name in self.run_names]
+        runs = np.tile(self.limits.mean(axis=1), (len(self.run_values), 1))
+        runs[:, steady] = self.run_values
+        runs = np.vstack([runs, points])
+        reach = np.vstack([self.limits.T, points])
+        normals, offsets = _thermal_hull(self.param_names, runs)
+        return replace(
+            self,
+            limits=np.column_stack([reach.min(axis=0), reach.max(axis=0)]),
+            envelope=_envelope(runs[:, self._transfer]),
+            hull_normals=normals,
+            hull_offsets=offsets,
+            run_values=runs[:, steady],
+        )
+
     @cached_property
     def _transfer(self) -> Ints:
         return transfer_columns(self.param_names)
@@ -132,12 +149,6 @@ def coverage_of(table: TrainingTable, z_index: int, *, box_transfer: bool) -> Co
     transfer = transfer_columns(names)
     boxed = np.ones(len(names), dtype=bool)
     boxed[transfer] = box_transfer
-    envelope = np.empty((2, 0))
-    if len(transfer):
-        curves = transfer_function(ENVELOPE_K, *params.T[transfer, :, None])
-        low, high = curves.min(axis=0), curves.max(axis=0)
-        margin = ENVELOPE_TOLERANCE * (high - low).max() + _ROUNDING
-        envelope = np.clip([low - margin, high + margin], 0, 1)
     steady = ~rescaled_columns(params, table.sim_id)
     first_rows = np.unique(table.sim_id, return_index=True)[1]
     return Coverage(
@@ -145,14 +156,23 @@ def coverage_of(table: TrainingTable, z_index: int, *, box_transfer: bool) -> Co
         table.limits(z_index),
         boxed,
         ENVELOPE_K,
-        envelope,
-        *_thermal_hull(names, params, table.z[z_index]),
+        _envelope(params[:, transfer]),
+        *_thermal_hull(names, params),
         run_names=tuple(name for name, keep in zip(names, steady, strict=True) if keep),
         run_values=params[first_rows][:, steady],
     )
 
 
-def _thermal_hull(names: tuple[str, ...], params: Floats, z: float) -> tuple[Floats, Floats]:
+def _envelope(abg: Floats) -> Floats:
+    if not abg.size:
+        return np.empty((2, 0))
+    curves = transfer_function(ENVELOPE_K, *abg.T[:, :, None])
+    low, high = curves.min(axis=0), curves.max(axis=0)
+    margin = ENVELOPE_TOLERANCE * (high - low).max() + _ROUNDING
+    return np.asarray(np.clip([low - margin, high + margin], 0, 1))
+
+
+def _thermal_hull(names: tuple[str, ...], params: Floats) -> tuple[Floats, Floats]:
     """The hull's inequalities, on whole rows of parameters."""
     columns = [names.index(name) for name in _HULL if name in names]
     if varying_columns(params[:, columns]).sum() == len(_HULL):
@@ -160,5 +180,5 @@ def _thermal_hull(names: tuple[str, ...], params: Floats, z: float) -> tuple[Flo
             normals, offsets = hull_planes(params[:, columns])
             return normals @ np.eye(len(names))[columns], offsets
         except InputError:
-            log.warning("At z = %g, T0 and u0 lie on a line: only their ranges are checked.", z)
+            log.warning("T0 and u0 lie on a line: only their ranges are checked.")
     return np.empty((0, len(names))), np.empty(0)

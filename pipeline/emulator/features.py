@@ -35,6 +35,11 @@ class Features:
     band_k: Floats
     band_weights: Floats
 
+    @classmethod
+    def of_transfer(cls) -> "Features":
+        """The bands alone, from rows of (alpha, beta, gamma)."""
+        return cls(np.arange(0), np.arange(0), np.arange(3), BAND_K, band_weights())
+
     def __call__(self, points: Floats) -> Floats:
         parts = [points[:, self.plain], np.log(points[:, self.logged])]
         if len(self.transfer):

@@ -18,6 +18,8 @@ from .features import Features, Polynomial
 from .process import GaussianProcess, lift
 from .table import REDSHIFT_TOLERANCE
 
+_PENDING_RESCALINGS = 10
+
 
 class Prediction(NamedTuple):
     """The flux power and its standard error, both [point, k] in the table's units."""
@@ -84,13 +86,21 @@ class RedshiftEmulator:
 
     def with_pending(self, points: Floats) -> "RedshiftEmulator":
         """The same mean, with the errors that would remain if `points` were training rows."""
-        return replace(self, process=self.process.with_pending(self._inputs(points)))
+        return replace(self, process=self.process.with_pending(self.process_inputs(points)))
 
     def without(self, points: Floats) -> "RedshiftEmulator":
         """With these training rows forgotten, though not by the trend or the hyperparameters."""
-        return replace(self, process=self.process.without(self._inputs(points)))
+        return replace(self, process=self.process.without(self.process_inputs(points)))
 
-    def _inputs(self, points: Floats) -> Floats:
+    def with_pending_runs(self, points: Floats) -> "RedshiftEmulator":
+        """As `with_pending`, with each point rescaled over the whole range of tau0."""
+        rows = np.repeat(points, _PENDING_RESCALINGS, axis=0)
+        if "tau0" in self.param_names:
+            tau0 = np.linspace(*self.coverage.bounds["tau0"], _PENDING_RESCALINGS)
+            rows[:, self.param_names.index("tau0")] = np.tile(tau0, len(points))
+        return self.with_pending(rows)
+
+    def process_inputs(self, points: Floats) -> Floats:
         return (self.features(self._as_points(points)) - self.origin) @ self.projection
 
     def _as_points(self, points: Floats) -> Floats:

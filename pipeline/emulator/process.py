@@ -57,13 +57,17 @@ class GaussianProcess:
         variance = np.maximum(prior - np.vecdot(whitened, whitened), 0)
         return cross @ self.weights, variance + self.noise
 
+    def covariance(self, one: Floats, other: Floats) -> Floats:
+        """Between the errors of the mean at two sets of inputs, without the noise."""
+        left, right = (self._whitened(each) for each in (one, other))
+        return _kernel(lift(one), *self._forms(other)) - left @ right.T
+
     def with_pending(self, x: Floats) -> "GaussianProcess":
         """The same mean, with the variance that observations at `x` would leave."""
         x = x[distinct_rows(x)[0]]
-        whitened = _kernel(lift(x), *self._training_forms) @ self.whitener
-        variances, axes = np.linalg.eigh(_kernel(lift(x), *self._forms(x)) - whitened @ whitened.T)
+        variances, axes = np.linalg.eigh(self.covariance(x, x))
         corner = axes / np.sqrt(np.maximum(variances, 0) + self.noise + JITTER)
-        edge = -self.whitener @ whitened.T @ corner
+        edge = -self.whitener @ self._whitened(x).T @ corner
         return replace(
             self,
             inputs=np.vstack([self.inputs, x]),
@@ -81,6 +85,9 @@ class GaussianProcess:
             weights=self.weights - along @ np.linalg.solve(triangle.T, self.weights[gone]),
             whitener=self.whitener - along @ axes.T,
         )
+
+    def _whitened(self, x: Floats) -> Floats:
+        return _kernel(lift(x), *self._training_forms) @ self.whitener
 
     @cached_property
     def _training_forms(self) -> tuple[Floats, Floats]:

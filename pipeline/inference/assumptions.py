@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
 from ..emulator.hull import hull_planes
 from ..emulator.model import RedshiftEmulator
@@ -148,6 +148,29 @@ def _power_laws(
                 yield PowerLaw(target, first, last, share)
 
 
+def hull_members(quantities: Sequence[Quantity], z: float, runs: Mapping[str, Floats]) -> Bools:
+    """Which runs have a thermal state within the priors' limits."""
+    here, inside = _at(quantities, z), np.array([True])
+    for name in here.keys() & runs.keys() & set(THERMAL):
+        low, high = quantities[here[name]].asked
+        inside = inside & ((low == high) | ((low <= runs[name]) & (runs[name] <= high)))
+    return inside
+
+
+def hull_pairs(
+    quantities: Sequence[Quantity], further: Sequence[tuple[str, str]], emulator: RedshiftEmulator
+) -> list[tuple[str, str]]:
+    varied = {name for name, values in emulator.coverage.runs.items() if np.ptp(values) > 0}
+    usable = varied & _at(quantities, emulator.z).keys()
+    for pair in (pair for pair in further if not usable.issuperset(pair)):
+        raise InputError(f"hulls: {list(pair)} must be two of {', '.join(sorted(usable))}.")
+    return [("T0", "u0"), *further] if usable >= {"T0", "u0"} else list(further)
+
+
+def _at(quantities: Sequence[Quantity], z: float) -> dict[str, int]:
+    return {each.parameter: i for i, each in enumerate(quantities) if each.z in (None, z)}
+
+
 def _hulls(
     quantities: Sequence[Quantity],
     further: Sequence[tuple[str, str]],
@@ -157,16 +180,11 @@ def _hulls(
     axes = np.eye(len(quantities))
     for emulator in emulators:
         runs = emulator.coverage.runs
-        here = {q.parameter: i for i, q in enumerate(quantities) if q.z in (None, emulator.z)}
-        usable = here.keys() & {name for name, values in runs.items() if np.ptp(values) > 0}
-        inside = np.ones(len(emulator.coverage.run_values), dtype=bool)
-        for name in usable.intersection(THERMAL):
-            low, high = quantities[here[name]].asked
-            if low < high:
-                inside &= (low <= runs[name]) & (runs[name] <= high)
-        for pair in [("T0", "u0"), *further] if usable >= {"T0", "u0"} else further:
-            if not usable.issuperset(pair):
-                raise InputError(f"hulls: {list(pair)} must be two of {', '.join(sorted(usable))}.")
+        here = _at(quantities, emulator.z)
+        inside = np.broadcast_to(
+            hull_members(quantities, emulator.z, runs), len(emulator.coverage.run_values)
+        )
+        for pair in hull_pairs(quantities, further, emulator):
             try:
                 normals, offsets = hull_planes(np.column_stack([runs[n][inside] for n in pair]))
             except InputError as error:

@@ -115,10 +115,14 @@ class Likelihood:
         An emulator of log P has a fractional error, which is taken at the data's power. At its own
         it would draw every run to where the prediction is far above the data.
         """
+        return np.asarray(self.exploration_by_redshift(values).sum(axis=1))
+
+    def exploration_by_redshift(self, values: Floats) -> Floats:
         power, sigma = self.predict(values)
         if self.theory.logarithmic:
             sigma = sigma * abs(self.p1d) / power
-        return np.asarray(((sigma @ self._precision) * sigma).sum(axis=1))
+        starts = [each.points.start for each in self.theory.redshifts]
+        return np.asarray(np.add.reduceat((sigma @ self._precision) * sigma, starts, axis=1))
 
     def with_pending(self, values: Floats) -> "Likelihood":
         later = copy(self)

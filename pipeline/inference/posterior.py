@@ -28,6 +28,13 @@ class Posterior:
     prior: Prior
     likelihood: Likelihood
     check_shapes: bool
+    emulator: Emulator
+    data: Sequence[FluxData]
+    settings: AnalysisSettings
+    suite: Suite
+
+    def with_emulator(self, emulator: Emulator) -> "Posterior":
+        return build_posterior(emulator, self.model, self.data, self.settings, self.suite)
 
     def allows(self, points: Floats) -> Bools:
         return self._allows(self.prior.expand(points))
@@ -92,7 +99,8 @@ def build_posterior(
     if has_transfer(emulator.param_names):
         prior = _within_covered_shapes(prior, model, emulators[0], suite)
     check_shapes = len(varied) > 1 and has_transfer(emulator.param_names)
-    return Posterior(model, prior, Likelihood(data, emulator, model, prior, suite), check_shapes)
+    likelihood = Likelihood(data, emulator, model, prior, suite)
+    return Posterior(model, prior, likelihood, check_shapes, emulator, data, settings, suite)
 
 
 def _emulated(emulator: Emulator, used: Sequence[RedshiftEmulator]) -> Iterator[Quantity]:

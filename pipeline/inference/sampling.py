@@ -11,7 +11,7 @@ from ..common.arrays import Floats
 from ..common.errors import InputError
 from ..common.progress import progress, tracked
 from .chain import THINNING, Chain
-from .moves import SubspaceMove
+from .moves import SubspaceMove, guided_move
 from .prior import Prior, Quantity
 from .settings import SamplerSettings
 
@@ -19,6 +19,7 @@ _STARTS_PER_WALKER = 50
 _WARM_UP_STAGES = 3
 _STAGE_STEPS = 250
 _CHECKPOINT_S = 30
+_GUIDED = 0.85
 
 
 class Target(Protocol):
@@ -39,30 +40,25 @@ def sample(
 ) -> Chain:
     """A chain that has converged or has reached `max_steps`.
 
-    The chain grows in legs, each seeded by its first step, and a leg's length follows from the
-    chain so far. So a resumed chain equals one that was never stopped.
+    The chain grows in legs, each seeded by its first step, and a leg's length and guide follow
+    from the chain so far. So a resumed chain equals one that was never stopped.
     """
     sampled = target.prior.sampled
-    move = SubspaceMove(_groups(sampled))
 
-    def leg(start: Floats, steps: int, *seed: int) -> tuple[Floats, Floats]:
-        sampler = emcee.EnsembleSampler(
-            *start.shape, target.log_density, moves=move, vectorize=True
-        )
-        random = np.random.RandomState([settings.seed, *seed])
-        state = emcee.State(start, random_state=random.get_state())
-        sampler.run_mcmc(state, -(-steps // THINNING), thin_by=THINNING)
-        return sampler.get_chain(), sampler.get_log_prob()
+    def leg(start: Floats, past: Floats | None, steps: int, *seed: int) -> tuple[Floats, Floats]:
+        guide = None if past is None else past[len(past) // 2 :]
+        return walk(target, start, steps, [settings.seed, *seed], guide=guide)
 
     chain = resume
     if chain is None:
         walkers = max(settings.walkers, 4 * len(sampled))
         rng = np.random.default_rng(settings.seed)
-        start = _best_of_prior(target, walkers, rng)
+        start, past = _best_of_prior(target, walkers, rng), None
         for stage in tracked(range(_WARM_UP_STAGES), "Warm-up stages"):
-            start = _without_stragglers(*leg(start, _STAGE_STEPS, 0, stage), rng)
+            past, density = leg(start, past, _STAGE_STEPS, 0, stage)
+            start = _without_stragglers(past, density, rng)
         names = tuple(quantity.name for quantity in sampled)
-        chain = Chain(names, *leg(start, min(4 * _STAGE_STEPS, settings.max_steps), 1, 0))
+        chain = Chain(names, *leg(start, past, min(4 * _STAGE_STEPS, settings.max_steps), 1, 0))
     saved = time.monotonic()
     with progress("Sampling") as advance:
         while not chain.converged(settings) and chain.steps < settings.max_steps:
@@ -73,7 +69,7 @@ def sample(
             advance(chain.steps, needed, f"{chain.steps} steps of about {needed:.0f}")
             steps = min(max(needed - chain.steps, chain.steps / 10), chain.steps / 2, 5000)
             steps = min(int(steps) + 1, settings.max_steps - chain.steps)
-            points, density = leg(chain.points[-1], steps, 1, chain.steps)
+            points, density = leg(chain.points[-1], chain.points, steps, 1, chain.steps)
             chain = Chain(
                 chain.names,
                 np.vstack([chain.points, points]),
@@ -81,6 +77,23 @@ def sample(
             )
     checkpoint(chain)
     return chain
+
+
+def walk(
+    target: Target, start: Floats, steps: int, seed: Sequence[int], *, guide: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The kept steps of walkers from `start`, and their log densities.
+
+    `guide` holds earlier samples, from whose shape most steps are then drawn.
+    """
+    groups = _groups(target.prior.sampled)
+    moves = [(SubspaceMove(groups), 1 - _GUIDED)]
+    if guide is not None:
+        moves.append((guided_move(groups, guide.reshape(-1, start.shape[1])), _GUIDED))
+    sampler = emcee.EnsembleSampler(*start.shape, target.log_density, moves=moves, vectorize=True)
+    state = emcee.State(start, random_state=np.random.RandomState(seed).get_state())
+    sampler.run_mcmc(state, -(-steps // THINNING), thin_by=THINNING)
+    return sampler.get_chain(), sampler.get_log_prob()
 
 
 def _groups(sampled: Sequence[Quantity]) -> Floats:

@@ -122,22 +122,27 @@ class Tolerances(Settings):
     exploration: Positive = Field(
         default=1.0, description="The exploration term must be below this."
     )
+    edge_share: Positive = Field(
+        default=0.02,
+        description="No run may add this share of the posterior beyond the training set's edge.",
+    )
 
 
 class ProposalSettings(Settings):
-    rule: Literal["paper"] = Field(
-        default="paper", description="GP-UCB, as in Rogers & Peiris (2021)."
+    rule: Literal["default", "paper"] = Field(
+        default="default",
+        description="Expected variance reduction, or paper for that of Rogers & Peiris (2021).",
     )
     batches: tuple[Annotated[int, Field(ge=1)], ...] = Field(
         default=(5, 5, 5, 2),
         min_length=1,
         description="Simulations in each round; the last size repeats.",
     )
-    exploration_weight: float = Field(default=0.85, ge=0, description="Of the emulator's error.")
+    exploration_weight: float = Field(default=0.85, ge=0, description="In the paper's rule.")
     displacement_sigma: float = Field(
         default=2.0,
         gt=0,
-        description="Scatter about the best point, in posterior standard deviations.",
+        description="The paper's scatter about the best point, in posterior standard deviations.",
     )
-    seed: int = Field(default=0, ge=0, description="Of the displacements.")
+    seed: int = Field(default=0, ge=0, description="The same seed gives the same batch.")
     convergence: Tolerances = Field(default=Tolerances(), description="When to stop proposing.")

@@ -133,12 +133,15 @@ def _goodness_of_fit(best: Floats, some: Floats, posterior: Posterior) -> dict[s
     # The Bayesian model dimensionality of Handley & Lemos (2019).
     fitted = 2 * float(likelihood.log_likelihood(spread).var())
     freedom = len(likelihood.k) - min(fitted, len(best))
+    terms = likelihood.exploration_by_redshift(spread)
+    scatter = terms * likelihood.theory.scatter_share(spread)
     return {
         "chi_squared": chi_squared,
         "chi_squared_without_emulator_error": float(
             likelihood.chi_squared(values, emulator_error=False)[0]
         ),
-        "emulator_error_term": float(np.median(likelihood.exploration(spread))),
+        "emulator_error_term": float(np.median((terms - scatter).sum(axis=1))),
+        "scatter_term": float(np.median(scatter.sum(axis=1))),
         "points": len(likelihood.k),
         "degrees_of_freedom": freedom,
         "p_value": float(chdtrc(freedom, chi_squared)) if freedom > 0 else None,

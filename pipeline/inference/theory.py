@@ -8,14 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from ..common.arrays import Floats, Ints
-from ..emulator.model import Emulator, RedshiftEmulator
+from ..emulator.model import Emulator, Prediction, RedshiftEmulator
+from ..emulator.process import lift
 from ..physics.models.base import Model
 from ..physics.parameters import TRANSFER
 from .binning import Interpolation, km_s_per_unit, require_within
 from .prior import Prior
 from .suite import Suite
-
-_PENDING_RESCALINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +56,37 @@ class Theory:
         background = self._fixed_background or self._suite.background(values[:, self._omega_m])
         return self._model.shape(named, **background)
 
+    def emulator_rows(self, values: Floats) -> list[Floats]:
+        """What the emulator of each redshift takes."""
+        extended = np.hstack([values, self.shape(values)])
+        return [extended[:, each.columns] for each in self.redshifts]
+
     def predict(self, values: Floats) -> tuple[Floats, Floats]:
         """The power and the emulator's error, both [row, point] in km/s, for covered values."""
-        extended = np.hstack([values, self.shape(values)])
-        binnings = self._fixed_binnings or self._binnings(values[:, self._omega_m])
-        power, sigma = np.empty((2, len(values), len(self._k)))
-        for each, (interpolate, km_s) in zip(self.redshifts, binnings, strict=True):
-            predicted = each.emulator.predict(extended[:, each.columns], extrapolate=True)
+        pairs = zip(self.redshifts, self.emulator_rows(values), strict=True)
+        predictions = [each.emulator.predict(rows, extrapolate=True) for each, rows in pairs]
+        return self.binned(predictions, values[:, self._omega_m])
+
+    def binned(self, predictions: Sequence[Prediction], omega_m: Floats) -> tuple[Floats, Floats]:
+        """From the emulator's wavenumbers and units, at each redshift, to the data's."""
+        binnings = self._fixed_binnings or self._binnings(omega_m)
+        power, sigma = np.empty((2, len(omega_m), len(self._k)))
+        for each, predicted, (interpolate, km_s) in zip(
+            self.redshifts, predictions, binnings, strict=True
+        ):
             power[:, each.points] = km_s * interpolate(predicted.p1d)
             sigma[:, each.points] = km_s * interpolate(predicted.sigma)
         return power, sigma
+
+    def scatter_share(self, values: Floats) -> Floats:
+        """[row, z]: how much of the emulator's variance is scatter, which no run will remove."""
+        shares = [
+            each.process.noise / each.process.predict(lift(each.process_inputs(rows)))[1]
+            for each, rows in zip(
+                (z.emulator for z in self.redshifts), self.emulator_rows(values), strict=True
+            )
+        ]
+        return np.column_stack(shares)
 
     def error_correlation(self) -> Floats:
         """Between the emulator's errors at all points. Redshifts are independent."""
@@ -87,16 +107,11 @@ class Theory:
 
     def with_pending(self, values: Floats) -> "Theory":
         """The errors that will remain once a run at these values is in the training set."""
-        extended = np.append(values, self.shape(values[None]))
         later = copy(self)
-        later.redshifts = []
-        for each in self.redshifts:
-            rows, names = extended[None, each.columns], each.emulator.param_names
-            if "tau0" in names:
-                rows = rows.repeat(_PENDING_RESCALINGS, axis=0)
-                tau0 = np.linspace(*each.emulator.coverage.bounds["tau0"], _PENDING_RESCALINGS)
-                rows[:, names.index("tau0")] = tau0
-            later.redshifts.append(replace(each, emulator=each.emulator.with_pending(rows)))
+        later.redshifts = [
+            replace(each, emulator=each.emulator.with_pending_runs(rows))
+            for each, rows in zip(self.redshifts, self.emulator_rows(values[None]), strict=True)
+        ]
         return later
 
     @cached_property

@@ -1,6 +1,7 @@
 """u0, the heat that gas of mean density has received (Nasir et al. 2016)."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..common.arrays import Floats
 from .background import Cosmology
@@ -17,17 +18,17 @@ def cumulative_heat(
     cosmology: Cosmology,
     *,
     window: tuple[float, float],
-    temperature_k: float,
+    temperature_k: ArrayLike,
     heat_amplitude: float = 1.0,
     heat_slope: float = 0.0,
-) -> float:
+) -> Floats:
     """u0, the integral of sum_i n_i epsilon_i / rho dt over a window of z, in eV per proton mass.
 
     This is equation 2 of Rogers & Peiris (2021), with the abundances in ionization equilibrium at
-    `temperature_k`. MP-Gadget multiplies the table's heating by H_A (overdensity / 0.76)^H_S, so
-    the slope counts even at mean density.
+    each `temperature_k`. MP-Gadget multiplies the table's heating by H_A (overdensity / 0.76)^H_S,
+    so the slope counts even at mean density.
     """
-    z = np.linspace(*window, 8001)
+    z, temperature_k = np.linspace(*window, 8001), np.asarray(temperature_k)[..., None]
     rates = table.at(z)
     electrons = _CLUMPING * ELECTRONS_PER_ION * hydrogen_density(z, cosmology)
     helium = heii_recombination(temperature_k) + heii_dielectronic_recombination(temperature_k)
@@ -37,7 +38,7 @@ def cumulative_heat(
     power = HYDROGEN_FRACTION * hi * rates[:, 3]
     power += HELIUM_FRACTION / 4 * (hei * rates[:, 4] + heii * rates[:, 5])
     heat = np.trapezoid(power / (cosmology.hubble_rate(z) * (1 + z)), z) / ELECTRON_VOLT
-    return float(heat * heat_amplitude * GAS_HYDROGEN_FRACTION**-heat_slope)
+    return np.asarray(heat * heat_amplitude * GAS_HYDROGEN_FRACTION**-heat_slope)
 
 
 def _neutral_fraction(photoionization: Floats, recombination: Floats) -> Floats:

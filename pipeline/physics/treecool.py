@@ -13,7 +13,7 @@ from ..common.tables import read_table
 _LOG_OF_ZERO = -9000.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UVTable:
     """`rates[z]` holds photoionization (1/s), then heating (erg/s), of HI, HeI and HeII."""
 

@@ -12,8 +12,10 @@ from .wording import (
     is_coarse,
     is_poor,
     is_provisional,
+    is_scattered,
     prior_text,
     provisional_text,
+    scatter_text,
     sign_of,
 )
 
@@ -76,6 +78,8 @@ def _warnings(result: Result) -> list[str]:
             warnings.append(f"A poor fit: p = {fit['p_value']:.2g}.")
         if is_provisional(fit):
             warnings.append(f"{typeset(provisional_text(fit))}.")
+        if is_scattered(fit):
+            warnings.append(f"{typeset(scatter_text(fit))}.")
     return warnings
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ..campaign.campaign import Campaign
-from ..campaign.survey import Survey
+from ..campaign.survey import Survey, finished_direct_test
 from ..common.errors import DarkforestError
 from ..common.files import read_json
 from ..emulator.model import load_emulator
@@ -14,7 +14,7 @@ from .labels import quantity_label
 from .page import Note, Plate, Section, Table, typeset
 from .results import Result
 from .round_figures import Point, convergence_figure, validation_figure
-from .wording import EMULATOR_SCORES, Record, score_cells
+from .wording import EMULATOR_SCORES, Record, direct_test_text, score_cells
 
 
 def validation_section(campaign: Campaign, survey: Survey, result: Result | None) -> Section:
@@ -75,7 +75,7 @@ def convergence_section(campaign: Campaign, survey: Survey, result: Result | Non
         )
     if exploration:
         parts.append(
-            "The exploration term is the largest among the runs that each round proposed, and must "
+            "The exploration term measures the emulator's error against the data's, and must "
             "fall below the dashed line."
         )
     if not all(point.current for point in (*limits, *exploration)):
@@ -83,7 +83,10 @@ def convergence_section(campaign: Campaign, survey: Survey, result: Result | Non
     draw = partial(convergence_figure, limits, exploration, label=label, tolerances=tolerances)
     plate = Plate("convergence", "Round by round", " ".join(parts), draw)
     latest = next((each.proposal for each in reversed(survey.rounds) if each.proposal), None)
-    return Section(title, [*([_verdict(latest)] if latest else []), plate])
+    notes = [_verdict(latest)] if latest else []
+    if test := finished_direct_test(campaign, survey):
+        notes.append(Note(f"{direct_test_text(test)}."))
+    return Section(title, [*notes, plate])
 
 
 def _verdict(proposal: Record) -> Note:

@@ -92,3 +92,27 @@ def flags(summary: Record) -> list[str]:
         "a poor fit": is_poor(summary["fit"]),
     }
     return [words for words, holds in raised.items() if holds]
+
+
+def is_scattered(fit: Record) -> bool:
+    return bool(fit["scatter_term"] > 1)
+
+
+def scatter_text(fit: Record) -> str:
+    return (
+        "The runs scatter about the emulator by more than the data's errors (sigma^T C^-1 sigma = "
+        f"{fit['scatter_term']:.3g}). That widens the posterior, and more runs will not remove it"
+    )
+
+
+def direct_test_text(test: Record) -> str:
+    if "skipped" in (result := test["result"]):
+        return f"There is no limit to test directly: {result['skipped']}"
+    return (
+        f"Direct test: simulation {result['simulation']}, held out at {test['limit']['parameter']} "
+        f"= {test['limit']['value']:.3f}, differs from the emulator by "
+        f"{result['rms_difference']:.1%} rms. In the data's errors that is chi^2 = "
+        f"{result['chi_squared']:.2g} for {result['points']} points, where the emulator expects "
+        f"{result['expected']:.2g}"
+        + ("" if result["covered"] else ". It lies outside what the training set covers")
+    )

@@ -49,6 +49,7 @@ def test_the_paper_preset_is_the_published_analysis(tmp_path):
     assert (priors["A_s"].mean, priors["T0"].max) == (1.8296e-9, {4.95: 12000})
     assert production.inputs == paper.inputs | {"alpha": (0, 0.105)}
     assert production.design.extra_runs == ({"alpha": 0},)
+    assert (production.emulator.recipe, production.propose.rule) == ("default", "default")
     assert production.analyses == paper.analyses and not production.simulation.self_shielding
 
 

@@ -189,6 +189,7 @@ def test_a_batch_can_be_held_and_budgets_end_the_campaign(finished):
 
 def test_loose_tolerances_give_the_verdict_of_convergence(finished):
     loose = {"rounds": 1, "limit_dex": 2, "marginals_sigma": 20, "exploration": 1e6}
+    loose["edge_share"] = 1
     finished.configure(propose={"convergence": loose}, run={"max_rounds": 9})
     assert "Converged in round 1" in finished("run").stdout
     assert (finished.status()["converged"], finished.status()["finished"]) == (True, True)

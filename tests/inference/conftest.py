@@ -10,13 +10,14 @@ from darkforest.pipeline.emulator.settings import EmulatorSettings
 from darkforest.pipeline.emulator.table import TrainingTable
 from darkforest.pipeline.emulator.train import train
 from darkforest.pipeline.inference.data.flux import FluxData
-from darkforest.pipeline.inference.inverse import Design
 from darkforest.pipeline.inference.posterior import build_posterior
+from darkforest.pipeline.inference.proposal.design import Design
 from darkforest.pipeline.inference.settings import AnalysisSettings
 from darkforest.pipeline.inference.suite import Suite
 from darkforest.pipeline.physics.background import km_s_per_mpc_h
 from darkforest.pipeline.physics.models.choose import load_model
 from darkforest.pipeline.physics.parameters import INPUTS
+from darkforest.pipeline.physics.uv_background import embedded_background
 
 
 class Toy:
@@ -48,7 +49,8 @@ class Toy:
         unit = dict(zip(varied, maximin_hypercube(24, 6, np.random.default_rng(1)).T, strict=True))
         unit["alpha"][unit["alpha"].argmin()] = 0
         inputs = {n: a + (b - a) * unit.get(n, np.zeros(24)) for n, (a, b) in self.ranges.items()}
-        return Design(self.ranges, inputs)
+        windows = {5.0: (6.0, 13.0), 4.6: (4.6, 13.0), 4.2: (4.2, 12.0)}
+        return Design(self.ranges, inputs, embedded_background(), windows)
 
     @cache  # noqa: B019
     def emulator(self, recipe):

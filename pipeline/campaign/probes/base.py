@@ -13,7 +13,7 @@ from ..plan import Plan, Task
 from ..settings import AnyConfig
 from ..side_runs import SideRun
 from ..simulations import Planned, Simulation
-from ..survey import Round, Survey
+from ..survey import Record, Round, Survey
 
 
 class Probe(ABC, Generic[AnyConfig]):
@@ -31,8 +31,8 @@ class Probe(ABC, Generic[AnyConfig]):
     def side_run_inputs(self, run: SideRun) -> dict[str, float]:
         return self.config.completed(run.given)
 
-    def next_batch(self, survey: Survey) -> list[Mapping[str, float]]:
-        """The inputs that the latest round's proposal adds to the design."""
+    def next_batch(self, survey: Survey) -> list[Record]:
+        """The members, with `inputs` and `target`, that the latest proposal adds to the design."""
         return []
 
     @abstractmethod

@@ -12,7 +12,7 @@ from ..plan import Plan, Task, judged_rounds
 from ..settings import Config
 from ..side_runs import SideRun, side_runs_of, wanted_side_runs
 from ..simulations import Planned, Simulation
-from ..survey import Analysis, Round, Survey, stored
+from ..survey import Analysis, Record, Round, Survey, stored
 from .base import Probe
 
 log = logging.getLogger(__name__)
@@ -34,16 +34,21 @@ class ForestProbe(Probe[Config]):
         return record_of(self.layout.imported_table).exists()
 
     def side_runs(self) -> dict[str, SideRun]:
-        return {} if self._imported else wanted_side_runs(self.config)
+        wanted = {} if self._imported else wanted_side_runs(self.config)
+        test = stored(self.layout.direct_test) if self.config.run.direct_test else None
+        if test and "inputs" in test:
+            run = SideRun("test", test["inputs"])
+            wanted[run.key] = run
+        return wanted
 
     def side_run_inputs(self, run: SideRun) -> dict[str, float]:
         from ..forest_inputs import side_run_inputs
 
         return side_run_inputs(self.config, run)
 
-    def next_batch(self, survey: Survey) -> list[Mapping[str, float]]:
+    def next_batch(self, survey: Survey) -> list[Record]:
         batch = (survey.rounds[-1].proposal or {}).get("batch", [])
-        return [member["inputs"] for member in batch[: batch_size(self.config, survey)]]
+        return list(batch[: batch_size(self.config, survey)])
 
     def write_inputs(self, planned: Planned) -> None:
         from ..forest_inputs import write_forest_inputs
@@ -113,12 +118,23 @@ class ForestProbe(Probe[Config]):
             ending = Plan(ended=spent_budget(config, survey), by_budget=True)
         if ending.finished:
             tasks = tuple(analysis_tasks(latest, config.analyses))
-            return Plan(tasks) if tasks else ending
+            return Plan(tasks) if tasks else self._after_direct_test(survey, ending)
         if config.run.hold_for_approval and not latest.approved:
             return Plan(
                 held=f"The batch proposed in round {latest.number} waits for your approval."
             )
         return Plan((Task("design", latest.number + 1),))
+
+    def _after_direct_test(self, survey: Survey, ending: Plan) -> Plan | None:
+        if survey.imported or not self.config.run.direct_test:
+            return ending
+        latest = survey.rounds[-1]
+        if (test := stored(self.layout.direct_test, latest.proposal_key)) is not None:
+            if "result" in test:
+                return ending
+            if not survey.side_runs[SideRun("test", test["inputs"]).key].measured:
+                return None
+        return Plan((Task("test", latest.number),))
 
     def perform(self, survey: Survey, task: Task) -> None:
         from threadpoolctl import threadpool_limits
@@ -136,8 +152,15 @@ class ForestProbe(Probe[Config]):
                 log.info("Round %d: sampling %s", task.round, name)
                 Analyst(self.campaign, survey, round_, name).sample()
             else:
-                log.info("Round %d: choosing the next simulations", task.round)
-                Analyst(self.campaign, survey, round_, name).propose()
+                from ..proposing import Proposer
+
+                proposer = Proposer(self.campaign, survey, round_)
+                if task.stage == "propose":
+                    log.info("Round %d: choosing the next simulations", task.round)
+                    proposer.propose()
+                else:
+                    log.info("Round %d: the direct test at the limit", task.round)
+                    proposer.test()
 
     def run_size(self) -> tuple[float, int]:
         settings = self.config.simulation
@@ -173,7 +196,10 @@ def analysis_tasks(round_: Round, names: Collection[str]) -> Iterator[Task]:
 def batch_size(config: Config, survey: Survey) -> int:
     """Of the latest round's proposal, as far as the budget in simulations allows."""
     proposal = survey.rounds[-1].proposal
-    size = len(proposal["batch"]) if proposal else 0
+    return room_for_runs(config, survey, len(proposal["batch"]) if proposal else 0)
+
+
+def room_for_runs(config: Config, survey: Survey, size: int) -> int:
     used = sum(each.planned.role in ("training", "excluded") for each in survey.simulations)
     return min(size, (config.run.max_simulations or used + size) - used)
 
@@ -184,10 +210,7 @@ def spent_budget(config: Config, survey: Survey) -> str | None:
         return f"it has reached run.max_rounds = {run.max_rounds} without converging"
     if size < 1:
         return f"it has reached run.max_simulations = {run.max_simulations} without converging"
-    costs = [each.history.core_hours for each in survey.rounds[-1].training]
-    if (
-        run.max_core_hours
-        and survey.core_hours + size * sum(costs) / len(costs) > run.max_core_hours
-    ):
+    cost = size * survey.rounds[-1].core_hours_per_run
+    if run.max_core_hours and survey.core_hours + cost > run.max_core_hours:
         return f"another batch would pass run.max_core_hours = {run.max_core_hours:g}"
     return None

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from ..common.arrays import Floats
-from ..common.errors import DarkforestError
-from .inverse import Design, InverseMap
-from .posterior import Posterior
-from .settings import ProposalSettings
+from ...common.arrays import Floats
+from ...common.errors import DarkforestError
+from ..posterior import Posterior
+from ..settings import ProposalSettings
+from .design import Design, Proposal
+from .inverse import InverseMap
 
 _CANDIDATE_STARTS = 500
 _STARTS_WANTED = 2
@@ -19,16 +20,6 @@ _STEP = 1e-3
 _MARGIN = 0.05
 _DISPLACEMENTS = 2000
 _DISPLACEMENT_ATTEMPTS = 100
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """`target` is the point of the posterior that `inputs` aim at, displaced from `optimum`."""
-
-    inputs: dict[str, float]
-    target: dict[str, float]
-    optimum: dict[str, float]
-    exploration: float
 
 
 def propose_batch(
@@ -55,7 +46,6 @@ def propose_batch(
             Proposal(
                 inputs={name: float(column[0]) for name, column in inputs.items()},
                 target=_without_tau0(names, target),
-                optimum=_without_tau0(names, optimum),
                 exploration=float(acquisition.exploration(values)[0]),
             )
         )
@@ -123,7 +113,7 @@ class Acquisition:
             return value[0], (ahead - behind) / (2 * _STEP)
 
         # Given a scale and no offset, SciPy's TNC reads uninitialised memory.
-        options = {"maxfun": 3000, "ftol": 1e-4, "scale": zeros + 1, "offset": zeros}
+        options = {"maxfun": 3000, "ftol": 1e-2, "scale": zeros + 1, "offset": zeros}
         first = zeros.clip(*bounds.T)
         result = minimize(descent, first, jac=True, method="TNC", bounds=bounds, options=options)
         return start + result.x * self.spread, result

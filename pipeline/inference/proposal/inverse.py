@@ -1,26 +1,18 @@
 """From a point of the posterior back to the inputs of a simulation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from ..common.arrays import Bools, Floats
-from ..common.errors import InputError
-from ..physics.parameters import COSMOLOGY, HEATING, INPUTS, THERMAL, TRANSFER
-from .posterior import Posterior
-from .prior import name_at
+from ...common.arrays import Bools, Floats
+from ...common.errors import InputError
+from ...physics.parameters import COSMOLOGY, HEATING, INPUTS, THERMAL, TRANSFER
+from ..posterior import Posterior
+from ..prior import name_at
+from .design import Design
 
 _ROUNDING = 1e-9
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """The runs so far: each input's range, equal at both ends if fixed, and its value in each."""
-
-    ranges: Mapping[str, tuple[float, float]]
-    inputs: Mapping[str, Floats]
 
 
 class InverseMap:

@@ -1,0 +1,1 @@
+"""Which simulations to run next, and when to stop."""

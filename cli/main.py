@@ -45,6 +45,10 @@ class _Main(click.Group):
             place = f" ({error.filename})" if error.filename else ""
             click.echo(f"Error: {error.strerror or error}{place}. Mend that and repeat.", err=True)
             ctx.exit(1)
+        except MemoryError as error:
+            click.echo(f"Error: Out of memory. {error}".rstrip(" .") + ".", err=True)
+            click.echo("Check the sizes of the inputs, or ask for more memory.", err=True)
+            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command continues from here.", err=True)
             ctx.exit(1)

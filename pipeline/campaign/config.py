@@ -11,14 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from ..common.errors import InputError
 from ..common.files import expanded, read_text
+from ..common.limits import SETTINGS_BYTES, YAML_DEPTH, YAML_VALUES
 from .settings import PROBES, BaseConfig, Site
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _PROGRAMS = ("genic_binary", "gadget_binary")
 _MOST_ERRORS = 2
-# Far above any real file, and far below what a few nested YAML aliases can expand to.
-_MOST_VALUES = 200_000
 
 
 def load_config(path: Path) -> BaseConfig:
@@ -69,8 +68,10 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path, most_bytes=SETTINGS_BYTES)
     try:
-        content = yaml.load(read_text(path), _Loader)
+        _require_within_limits(text, path)
+        content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
@@ -80,14 +81,32 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write them as `key: value` lines.")
-    pending: list[Any] = [content]
-    for value in pending:
-        pending += (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        )
-        if len(pending) > _MOST_VALUES:
-            raise InputError(f"{path} expands to over {_MOST_VALUES} values. Remove its aliases.")
     return content
+
+
+def _require_within_limits(text: str, path: Path) -> None:
+    """From the parser's events, since loading recurses without limit and copies what is merged."""
+    values = 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # the values and levels that each stands for
+    starts: list[tuple[str | None, int]] = []  # of the open collections
+    deepest = [0]  # the level reached within each of those
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchors[event.anchor] = (YAML_VALUES, 0)  # until it ends, it would hold itself
+            starts.append((event.anchor, values))
+            deepest.append(len(starts))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), level = starts.pop(), deepest.pop()
+            anchors[anchor] = (values - before, level - len(starts))
+            deepest[-1] = max(deepest[-1], level)
+        elif isinstance(event, yaml.AliasEvent):
+            size, levels = anchors.get(event.anchor, (1, 0))
+            values, deepest[-1] = values + size, max(deepest[-1], len(starts) + levels)
+        values += isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
+        if values > YAML_VALUES:
+            raise InputError(f"{path} expands to over {YAML_VALUES:,} values. Remove its aliases.")
+        if deepest[-1] > YAML_DEPTH:
+            raise InputError(f"{path} is nested over {YAML_DEPTH} deep. Check its brackets.")
 
 
 def validated(model: type[Model], content: Mapping[str, Any], source: Path) -> Model:

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from ..common.errors import InputError
+from ..common.errors import DarkforestError, InputError
 from ..common.files import replacing
 from ..physics.background import Cosmology, km_s_per_mpc_h
 from ..physics.linear import LinearTheory, solve_linear_theory
@@ -85,5 +85,8 @@ def _linear_theory(campaign: Campaign, k_max: float) -> LinearTheory:
         theory = solve_linear_theory(k_max)
         with replacing(path) as temporary, temporary.open("wb") as file:
             np.save(file, np.column_stack([theory.k_per_mpc, theory.species]))
-    table = np.load(path)
+    try:
+        table = np.load(path)
+    except (ValueError, EOFError):
+        raise DarkforestError(f"{path} is damaged. Delete it, and it is made again.") from None
     return LinearTheory(table[:, 0], table[:, 1:])

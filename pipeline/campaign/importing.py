@@ -9,10 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from ..common.errors import InputError
 from ..common.files import expanded, read_text, write_json, write_text
+from ..common.hdf5 import reading
 from ..common.provenance import digest, file_digest, stamp
 from ..common.tables import read_table
 from ..emulator.table import read_training_table
@@ -37,7 +36,7 @@ def import_table(campaign: Campaign, source: Path, cosmology: Cosmology | None) 
     A table that darkforest wrote says how it was made. Any other needs its `cosmology`.
     """
     table = read_training_table(source)
-    with h5py.File(source) as file:
+    with reading(source, "a training table", page="emulator") as file:
         stated = (name for name in ("run", "fixed_inputs", "tau_eff") if name in file.attrs)
         facts = {name: json.loads(file.attrs[name]) for name in stated if "key" in file.attrs}
     known = "omega_m" in table.param_names or "fixed_inputs" in facts

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import DarkforestError, InputError
+from .limits import RECORD_BYTES, TABLE_BYTES, require_at_most
 
 
 @contextmanager
@@ -44,9 +45,10 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, most_bytes: int = TABLE_BYTES) -> str:
     """The text of a user's file, which must be UTF-8."""
     try:
+        require_at_most(most_bytes, path.stat().st_size, path)
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
@@ -57,10 +59,14 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> dict[str, Any] | None:
     """A record that darkforest wrote, or None if it is not there."""
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            require_at_most(RECORD_BYTES, os.fstat(file.fileno()).st_size, path)
+            record = json.load(file)
+        if not isinstance(record, dict):
+            raise ValueError("it holds no keys")
     except FileNotFoundError:
         return None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DarkforestError(f"{path} is damaged ({error}). Restore or delete it.") from None
     return record
 

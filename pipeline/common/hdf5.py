@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 
 from .errors import InputError
+from .limits import ARRAY_BYTES, require_at_most
 from .provenance import require_known_format
-from .settings import Settings
 
 Record = TypeVar("Record")
 
@@ -26,11 +26,20 @@ def reading(path: Path, kind: str, *, page: str) -> Iterator[Any]:
         with h5py.File(path, "r") as file:
             require_known_format(file.attrs, path)
             yield file
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         detail = str(error).strip('"').splitlines()[0]
         raise InputError(
             f"{path} is not {kind}, or is damaged: {detail}. See docs/{page}.md for the format."
         ) from None
+
+
+def bounded(dataset: Any) -> Any:
+    """A dataset that is to be read whole. A small file can declare one of any size."""
+    if not isinstance(dataset, h5py.Dataset):
+        raise KeyError(f"{dataset.name} is not an array")
+    if dataset.nbytes > ARRAY_BYTES:  # Finding its file's name takes longer than a short read.
+        require_at_most(ARRAY_BYTES, dataset.nbytes, f"{dataset.name} in {dataset.file.filename}")
+    return dataset
 
 
 def write_attributes(file: Any, attributes: Mapping[str, Any]) -> None:
@@ -53,7 +62,7 @@ def write_record(group: Any, name: str, value: Any) -> None:
             write_record(group.require_group(name), str(index), item)
     elif isinstance(value, tuple):
         group[name] = np.array(value, dtype=h5py.string_dtype())
-    elif isinstance(value, Settings):
+    elif hasattr(value, "model_dump_json"):  # Importing pydantic would slow `predict`.
         group[name] = value.model_dump_json()
     elif isinstance(value, dict) and any(isinstance(each, np.ndarray) for each in value.values()):
         group.create_group(name).update(value)
@@ -68,13 +77,15 @@ def read_record(group: Any, kind: type[Record]) -> Record:
 
 
 def _read(node: Any, hint: Any) -> Any:
+    if not isinstance(node, h5py.Group):
+        bounded(node)
     if get_origin(hint) is tuple:
         if isinstance(node, h5py.Group):
             return tuple(read_record(node[str(i)], get_args(hint)[0]) for i in range(len(node)))
         return tuple(node.asstr()[()])
     if get_origin(hint) is dict:
         if isinstance(node, h5py.Group):
-            return {name: each[()] for name, each in node.items()}
+            return {name: bounded(each)[()] for name, each in node.items()}
         return json.loads(node[()])
     if isinstance(node, h5py.Group):
         return read_record(node, hint)

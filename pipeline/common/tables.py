@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from .errors import InputError
 from .files import read_text
+from .limits import ARRAY_BYTES
 
 if TYPE_CHECKING:
     from .arrays import Floats
@@ -118,7 +119,7 @@ def read_columns(path: Path, choose: Callable[[Table], list[int]]) -> "Floats":
     def numbers(table: Table) -> "Floats":
         return np.column_stack([table.column(index) for index in choose(table)])
 
-    text = read_text(path)
+    text = read_text(path, most_bytes=ARRAY_BYTES)
     for size in _END_CHARACTERS:
         start, stop = text.find("\n", size) + 1, text.rfind("\n", 0, -size) + 1
         head = list(enumerate(text[:start].splitlines(), start=1))
@@ -181,7 +182,9 @@ def _table(path: Path, numbered: Iterable[tuple[int, str]]) -> Table:
         names = _header(above, delimiter, len(rows[0]))
         if not names and delimiter != " ":  # it may name empty columns at either end
             last = indent + len(rows[0])
-            widths = range(last, dict(content)[numbers[0]].count(delimiter) + 2)
+            stored = dict(content)[numbers[0]].count(delimiter) + 1
+            named = [len(cells) for line in above for cells in _readings(line, delimiter)]
+            widths = range(last, min(stored, max(named, default=0)) + 1)
             names = max((_header(above, delimiter, n)[indent:last] for n in widths), default=())
     except csv.Error as error:
         raise InputError(f"{path} is not a text table ({error}). Check the path.") from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..common.arrays import Bools, Floats, Ints
 from ..common.errors import InputError
-from ..common.hdf5 import reading, write_attributes, write_record
+from ..common.hdf5 import bounded, reading, write_attributes, write_record
 from ..physics.parameters import TRANSFER
 
 #: Redshifts closer than this are the same redshift.
@@ -129,9 +129,12 @@ def rescaled_columns(params: Floats, sim_id: Ints) -> Bools:
 
 def read_training_table(path: Path) -> TrainingTable:
     with reading(path, "a training table", page="emulator") as file:
-        names = tuple(file["param_names"].asstr("utf-8")[()])
-        arrays = {name: np.asarray(file[name], dtype=float) for name in ("params", "z", "k", "p1d")}
-        sim_id = file["sim_id"][()]
+        names = tuple(bounded(file["param_names"]).asstr("utf-8")[()])
+        arrays = {
+            name: np.asarray(bounded(file[name]), dtype=float)
+            for name in ("params", "z", "k", "p1d")
+        }
+        sim_id = bounded(file["sim_id"])[()]
         k_units, p1d_units = (_text(file.attrs[name]) for name in ("k_units", "p1d_units"))
         ranges = {
             name: (float(low), float(high))

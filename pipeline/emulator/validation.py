@@ -11,7 +11,7 @@ import numpy as np
 from ..common.arrays import Bools, Floats
 from ..common.errors import InputError
 from ..common.files import replacing
-from ..common.hdf5 import reading, write_attributes
+from ..common.hdf5 import bounded, reading, write_attributes
 from ..common.progress import tracked
 from .model import Emulator, RedshiftEmulator
 from .settings import EmulatorSettings
@@ -126,7 +126,7 @@ def read_validation(path: Path, table: TrainingTable, *, key: str) -> Validation
     with reading(path, "a validation", page="files") as file:
         if file.attrs["key"] != key:
             return None
-        arrays = (file[name][()] for name in _STORED)
+        arrays = (bounded(file[name])[()] for name in _STORED)
         return Validation(table, file.attrs["recipe"], int(file.attrs["folds"]), *arrays)
 
 

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from ..common.errors import DarkforestError
+from ..common.hdf5 import bounded
 from ..common.provenance import FORMAT_VERSION, require_known_format
 from .power import FluxPower
 
@@ -49,7 +50,7 @@ def read_flux(path: Path) -> list[FluxPower]:
 
 
 def _value(dataset: Any) -> Any:
-    value = dataset[()]
+    value = bounded(dataset)[()]
     if isinstance(value, bytes):
         return value.decode()
     return value if dataset.shape else value.item()

@@ -14,6 +14,7 @@ from scipy import fft
 from ..common.arrays import Floats
 from ..common.errors import DarkforestError
 from ..common.files import replacing
+from ..common.hdf5 import bounded
 from ..common.provenance import require_known_format
 from .settings import SamplerSettings
 
@@ -98,7 +99,7 @@ def read_chain(path: Path, *, key: str | None = None) -> Chain | None:
             require_known_format(file.attrs, path)
             if key not in (None, file.attrs["key"]):
                 return None
-            names = tuple(file["names"].asstr()[:])
-            return Chain(names, file["points"][:], file["log_posterior"][:])
+            names = tuple(bounded(file["names"]).asstr()[:])
+            return Chain(names, *(bounded(file[name])[:] for name in ("points", "log_posterior")))
     except (OSError, KeyError) as error:
         raise DarkforestError(f"{path} is damaged ({error}). Delete it to sample again.") from None

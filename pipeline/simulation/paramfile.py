@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..common.errors import InputError
 from ..common.files import read_text
+from ..common.limits import SETTINGS_BYTES
 
 GENIC = "genic.param"
 GADGET = "gadget.param"
@@ -47,7 +48,7 @@ class ParamFile:
 
 def read_params(path: Path) -> ParamFile:
     values = {}
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
+    for number, line in enumerate(read_text(path, most_bytes=SETTINGS_BYTES).splitlines(), start=1):
         content = re.split("[#%]", line)[0].strip()
         if setting := re.fullmatch(r"(\w+)[\s=]+([^\s=].*)", content):
             values[setting[1]] = setting[2]

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.errors import InputError
+from ..common.limits import PARTICLES
 from ..physics.background import Cosmology
 from ..physics.constants import GRAVITY, KM, MPC
 from .snapshot_files import KINDS, BigFiles, HdfFiles, damaged, open_files
@@ -83,6 +84,8 @@ class Snapshot:
             "Density": mass / length**3,
         }
         box = self._positive("BoxSize") * length
+        for count in (n for n in self._per_kind("TotNumPart") if not 0 <= n <= PARTICLES):
+            raise damaged(path, f"its header counts {count} particles, not 0 to {PARTICLES:.0e}")
         counts = tuple(int(count) for count in self._per_kind("TotNumPart"))
         masses = tuple(float(each) * mass for each in self._per_kind("MassTable"))
         omega_m = self._positive("Omega0")

@@ -93,7 +93,7 @@ class BigFiles:
             fields = dict(re.findall(r"^(\w+): *(\S+)", index, re.MULTILINE))
             width = int(fields["NMEMB"])
             row = np.dtype((fields["DTYPE"], (width,) if width > 1 else ()))
-            names = [f"{number:06X}" for number in range(int(fields["NFILE"]))]
+            names = (f"{number:06X}" for number in range(int(fields["NFILE"])))
             return row, {folder / name: int(fields[name]) for name in names}
         except (OSError, KeyError, TypeError, ValueError):
             raise damaged(self.path, f"{kind}/{block}/header cannot be read") from None
@@ -124,7 +124,7 @@ class HdfFiles:
         pieces = int(np.ravel(self.attributes.get("NumFilesPerSnapshot", 1))[0])
         if pieces > 1:
             stem = re.sub(r"\.\d+$", "", path.stem)
-            names = [f"{stem}.{number}{path.suffix}" for number in range(pieces)]
+            names = (f"{stem}.{number}{path.suffix}" for number in range(pieces))
             self._files = [self._open(path.with_name(name)) for name in names]
         for file in self._files:
             if np.any(file.get("Header", file).attrs.get("Time") != self.attributes.get("Time")):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from ..common.errors import InputError
+from ..common.limits import ARRAY_BYTES, require_at_most
 from ..common.tables import Table, plain_name, read_columns
 from .settings import SourceSettings
 from .source import Quantity, Source
@@ -74,6 +75,8 @@ def _from_numpy(path: Path, stated: SourceSettings, quantity: Quantity) -> Float
         stored = np.load(path, mmap_mode="r")
         if not isinstance(stored, np.ndarray):
             with stored:
+                for member in stored.zip.infolist():
+                    require_at_most(ARRAY_BYTES, member.file_size, f"{member.filename} in {path}")
                 return _from_named(path, stated, quantity, stored)
     except (ValueError, EOFError, BadZipFile):
         raise InputError(
@@ -113,7 +116,10 @@ def _from_named(
     names = [n.lstrip("/") for n in _split(given)] if given else _usual(path, quantity, [*arrays])
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"{path} has no {missing[0]!r}, only {_listed([*arrays])}. Choose those.")
-    parts = [np.asarray(arrays[name][...]) for name in names]
+    chosen = [arrays[name] for name in names]
+    size = sum(each.size * each.dtype.itemsize for each in chosen)
+    require_at_most(ARRAY_BYTES, size, f"The {quantity} in {path}")
+    parts = [np.asarray(each[...]) for each in chosen]
     for name, part in zip(names, parts, strict=True):
         if part.dtype.kind not in "iuf" or part.ndim not in (1, 2) or len(part) != len(parts[0]):
             raise InputError(

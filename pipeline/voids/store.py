@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..common.errors import InputError
 from ..common.files import read_json, read_text, replacing, write_json, write_text
+from ..common.hdf5 import bounded
 from ..common.provenance import digest, require_known_format, stamp
 from ..common.tables import Table, plain_name, read_columns
 from .catalogue import DETAILS, ESSENTIALS, Catalogue, Members, Origin, from_columns, table_text
@@ -96,8 +97,10 @@ def _read_hdf5(path: Path, with_members: bool) -> Catalogue:
             require_known_format(file.attrs, path)
             members = None
             if with_members and "members" in file:
-                members = Members(*(file["members"][each.name][()] for each in fields(Members)))
-            columns = {name: values[()] for name, values in file["voids"].items()}
+                members = Members(
+                    *(bounded(file["members"][each.name])[()] for each in fields(Members))
+                )
+            columns = {name: bounded(values)[()] for name, values in file["voids"].items()}
             return from_columns(columns, _ORIGIN.validate_json(file.attrs["origin"]), members)
     except (OSError, KeyError, ValueError):
         raise InputError(

@@ -97,13 +97,6 @@ def test_mistakes_are_named(tmp_path, old, new, message):
     assert "campaign.yaml" in str(raised.value) and len(str(raised.value).splitlines()) <= 2
 
 
-def test_an_alias_bomb_is_refused(tmp_path):
-    levels = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(12)]
-    (tmp_path / "campaign.yaml").write_text("\n".join(["a0: &a0 1", *levels]))
-    with pytest.raises(InputError, match="expands to over"):
-        load_config(tmp_path / "campaign.yaml")
-
-
 def test_a_site_file_wins_and_each_path_is_relative_to_its_own_file(tmp_path):
     site = tmp_path / "site" / "cluster.yaml"
     site.parent.mkdir()

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...common.arrays import Floats, Ints
 from ...common.errors import InputError
+from ...common.limits import TABLE_BYTES, require_at_most
 from ...common.tables import read_table
 
 #: Asymmetry of a correlation that printing to three or four digits can explain.
@@ -55,8 +56,9 @@ def read_covariance(path: Path, n: int, *, inverse: bool = False, binary: bool =
 
 def _binary(path: Path) -> Floats:
     try:
-        with path.open("rb") as file:
-            return np.asarray(np.lib.format.read_array(file), dtype=float)
+        require_at_most(TABLE_BYTES, path.stat().st_size, path)
+        # Mapped, so that a damaged header which declares a vast shape is met by the file's end.
+        return np.array(np.lib.format.open_memmap(path, mode="r"), dtype=float)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, TypeError, EOFError):

@@ -48,9 +48,12 @@ def layers(*sizes):
 
 
 class Padded(nn.Module):
+    """Without the batch normalization, which costs next to nothing, it learns far more slowly."""
+
     def __init__(self, width):
         super().__init__()
         self.g = layers(3, width, width, width)
+        self.norm = nn.BatchNorm1d(4 * width, eps=1e-9)
         self.f = layers(4 * width, width, width, width, 2 * PARAMETERS)
 
     def forward(self, sets):
@@ -61,8 +64,8 @@ class Padded(nn.Module):
         total = values.masked_fill(padding, 0).sum(dim=1)
         largest = values.masked_fill(padding, -math.inf).max(dim=1).values
         least = values.masked_fill(padding, math.inf).min(dim=1).values
-        pooled = torch.cat([total / VOIDS, total / count, largest, least], dim=1)
-        mean, width = self.f(pooled).chunk(2, dim=1)
+        pooled = torch.cat([total, total / count, largest, least], dim=1)
+        mean, width = self.f(self.norm(pooled)).chunk(2, dim=1)
         return torch.stack([mean, nn.functional.softplus(width + 0.5)], dim=1)
 
 
@@ -88,7 +91,7 @@ def plain(catalogues, targets, taught, settings, device):
                 schedule.step()
             yield epoch
 
-    return epochs(), lambda: torch.cat([network([each]) for each in sets[taught:]])
+    return epochs(), lambda: torch.cat([network.eval()([each]) for each in sets[taught:]])
 
 
 def ours(catalogues, targets, taught, settings, device):

@@ -100,53 +100,17 @@ def descend(
     size = min(map(len, taught))
     batches = max(1, size // (settings.batch_size or size))
     epochs, peak = settings.epochs or 0, settings.learning_rate or 0
-    # Each step reads these two in place, so that a GPU can replay it.
     rate = torch.zeros((), device=inputs.device)
-    rows = torch.zeros(settings.members, size // batches, dtype=torch.long, device=inputs.device)
     optimizer = torch.optim.AdamW(
-        network.parameters(),
-        lr=rate,
-        weight_decay=settings.weight_decay or 0,
-        fused=True,
-        capturable=inputs.is_cuda,
+        network.parameters(), lr=rate, weight_decay=settings.weight_decay or 0, fused=True
     )
-
-    def step() -> None:
-        optimizer.zero_grad()
-        torch.autograd.backward(moment_loss(network(inputs[rows], noise), targets[rows]).sum())
-        optimizer.step()
-
-    steps = _repeated(step, noise)
     for epoch in range(epochs):
-        shuffled = np.array([rng.permutation(own)[: batches * rows.shape[1]] for own in taught])
-        order = torch.from_numpy(shuffled).to(inputs.device).view(len(rows), batches, -1)
-        for batch in range(batches):
+        shuffled = np.array([rng.permutation(own)[: size - size % batches] for own in taught])
+        order = torch.from_numpy(shuffled).to(inputs.device).view(len(taught), batches, -1)
+        for batch, rows in enumerate(order.unbind(dim=1)):
             done = (epoch + (batch + 0.5) / batches) / epochs
             rate.fill_(peak * min(done / _WARM_UP, math.cos(math.pi / 2 * done) ** 2))
-            rows.copy_(order[:, batch])
-            next(steps)
+            optimizer.zero_grad()
+            torch.autograd.backward(moment_loss(network(inputs[rows], noise), targets[rows]).sum())
+            optimizer.step()
         yield epoch + 1
-
-
-def _repeated(step: Callable[[], None], noise: torch.Generator) -> Iterator[None]:
-    """Take a step each time.
-
-    A GPU takes longer to launch the many small kernels than to run them. So after the first step,
-    which sets up the optimizer, they are recorded once as a CUDA graph.
-    """
-    while noise.device.type == "cpu":
-        step()
-        yield
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        step()
-    torch.cuda.synchronize()
-    yield
-    graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(noise)
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-    while True:
-        graph.replay()
-        yield

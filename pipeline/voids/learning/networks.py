@@ -65,7 +65,7 @@ class DeepSet(nn.Module):
 
     Catalogues differ by a few percent of what they pool to. So f is given the difference from one
     reference catalogue, in units of its scatter at the start. That is the same family of
-    functions, but it learns in tens of epochs instead of thousands.
+    functions, but it learns in tens of epochs.
     """
 
     reference: Tensor

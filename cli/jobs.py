@@ -68,7 +68,8 @@ def run(wait: bool, approve: bool, retry: bool) -> None:
     if standing.plan.ended or standing.plan.held:
         if latest := standing.survey.latest_complete:
             summaries = {name: a.summary for name, a in latest.analyses.items() if a.summary}
-            click.echo(results_text(summaries) or inferences_text(latest.records("infer")))
+            if results := results_text(summaries) or inferences_text(latest.records("infer")):
+                click.echo(results)
             if latest.proposal:
                 click.echo("\n" + proposal_text(latest.proposal, current_campaign().config))
         if test := finished_direct_test(campaign, standing.survey):

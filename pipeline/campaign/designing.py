@@ -68,9 +68,7 @@ def write_design(
     **more: Record,
 ) -> None:
     config = campaign.config
-    record = stamp(
-        key, inputs=plain(config.inputs), seed=config.design.seed, runs=config.design.runs, **more
-    )
+    record = stamp(key, inputs=plain(config.inputs), seed=config.design.seed, **more)
     with storing(campaign.layout.round(number).design, record) as temporary:
         numbered = zip(itertools.islice(ids, len(rows)), rows, strict=True)
         temporary.write_text(_design_text(config, numbered))

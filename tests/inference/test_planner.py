@@ -162,3 +162,10 @@ def test_the_direct_test_sits_at_the_limit_and_sees_a_wrong_simulation(known, to
     excess = 0.1 * posterior.likelihood.predict(values)[0][0]
     chi_squared = excess @ np.linalg.solve(posterior.likelihood.covariance, excess)
     assert found["chi_squared"] == pytest.approx(chi_squared) and found["covered"]
+
+
+def test_the_direct_test_keeps_to_a_thermal_state_that_the_prior_fixes(toy):
+    posterior, samples = sampled(toy, {"T0": {"fixed": 9500}, "u0": {"fixed": 7}})
+    limit = {"parameter": "log10_mass", "value": np.quantile(samples[:, 0], 0.05)}
+    aim = run_at_limit(posterior, samples, toy.design(), limit, np.random.default_rng(0))
+    assert toy.thermal(aim["inputs"]) == pytest.approx({"T0": 9500, "u0": 7}, rel=0.05)

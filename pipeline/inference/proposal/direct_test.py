@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...emulator.model import Prediction
-from ...physics.parameters import COSMOLOGY, INPUTS, TRANSFER
+from ...physics.parameters import COSMOLOGY, INPUTS, THERMAL, TRANSFER
 from ..posterior import Posterior
 from .candidates import anywhere
 from .design import Design
@@ -15,6 +15,8 @@ from .forward import ForwardModel
 
 _NEAR_THE_LIMIT = 0.05
 _CANDIDATES = 4096
+#: How closely, as a fraction, the run should keep to a thermal state that the prior dictates.
+_DICTATED = 0.02
 
 
 def run_at_limit(
@@ -37,14 +39,14 @@ def run_at_limit(
     inputs = anywhere(design, _CANDIDATES, rng, overhang=0)
     inputs |= {name: np.full(_CANDIDATES, value) for name, value in shared.items()}
     runs = ForwardModel(design, posterior.emulator)(inputs).values
-    points = np.column_stack(
-        [
-            runs.get(name, np.full(_CANDIDATES, each))
-            for name, each in zip(names, point, strict=True)
-        ]
-    )
+    states = {each.name: runs[each.name] for each in prior.quantities if each.parameter in THERMAL}
+    points = np.tile(point, (_CANDIDATES, 1))
+    for name in states.keys() & names:
+        points[:, names.index(name)] = states[name]
     values = prior.expand(points)
     density = prior.log_density(values) + posterior.likelihood.log_likelihood(values)
+    for name, state in states.items():
+        density -= ((state / values[:, prior.index[name]] - 1) / _DICTATED) ** 2 / 2
     best = np.lexsort((density, posterior.allows(points)))[-1]
     return {
         "inputs": {name: float(runs[name][best]) for name in INPUTS},

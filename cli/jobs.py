@@ -156,8 +156,10 @@ def _report(campaign: "AnyCampaign", standing: "Standing") -> None:
         click.echo(f"Queued {record.name} with {len(record.items)} tasks.")
     lost = [s for s in standing.survey.simulations if s.given_up and s.planned.role != "excluded"]
     if not standing.submitted:
-        if standing.plan.blocked and (lost or standing.survey.orders.goal != "simulations"):
-            raise DarkforestError(failures(lost) if lost else standing.plan.blocked)
+        if standing.plan.blocked and standing.survey.orders.goal != "simulations":
+            raise DarkforestError(standing.plan.blocked)
+        if standing.plan.blocked and lost:
+            raise DarkforestError(failures(lost))
         if standing.plan.under_way:
             click.echo(
                 "The work is already under way. To resubmit it with new settings, cancel first."

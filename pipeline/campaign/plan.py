@@ -111,6 +111,9 @@ def failures(lost: list[Simulation]) -> str:
     ids, first = [each.id for each in lost], lost[0]
     cure = "Run again with --retry"
     if first.planned.role == "training":
-        cure += f", or go on without by setting training.exclude: {ids}"
+        training = [each.id for each in lost if each.planned.role == "training"]
+        cure += f", or go on without by setting training.exclude: {training}"
+    elif first.planned.role == "test":
+        cure += ", or go without it by setting run.direct_test: false"
     others = f" So did {len(ids) - 1} more." if len(ids) > 1 else ""
     return f"Simulation {first.id} failed: {first.history.failure}{others}\n{cure}."

@@ -150,6 +150,8 @@ def test_a_failed_simulation_stops_no_other_and_is_never_left_out_unnoticed(fini
     assert "0/Density" in lost.read(SUMMARY)["left_out"]["7"]
     lost("cancel")
     assert lost.status()["finished"]
+    lost.configure(sampler={"effective_samples": 10**6, "max_steps": 1})
+    assert "sampler.max_steps" in lost("run", status=1).stderr
 
     before = finished.read(SUMMARY)
     finished("run", "--retry")

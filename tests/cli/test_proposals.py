@@ -18,6 +18,12 @@ def test_the_direct_test_closes_a_campaign_and_stays_out_of_training(finished):
     assert finished.stamps("rounds/**/*.*") == before
     assert finished("run").stdout == output
 
+    del test["result"]
+    (finished.root / "direct_test.json").write_text(json.dumps(test))
+    (finished.root / "sims/0009/flux.json").unlink()
+    (finished.root / "sims/0009/output/PART_001/0/Density/000000").write_bytes(b"")
+    assert "run.direct_test: false" in finished("run", status=1).stderr
+
 
 def test_more_runs_join_a_round_under_way_and_keep_clear_of_its_own(finished):
     assert "No round is under way" in finished("propose", "--more", 1, status=2).stderr

@@ -132,8 +132,11 @@ class ForestProbe(Probe[Config]):
         if (test := stored(self.layout.direct_test, latest.proposal_key)) is not None:
             if "result" in test:
                 return ending
-            if not survey.side_runs[SideRun("test", test["inputs"]).key].measured:
-                return None
+            # Another process may have chosen it since the survey.
+            if (run := survey.side_runs.get(SideRun("test", test["inputs"]).key)) is None:
+                return Plan((Task("design", latest.number),))
+            if not run.measured:
+                return ending if run.given_up else None
         return Plan((Task("test", latest.number),))
 
     def perform(self, survey: Survey, task: Task) -> None:

@@ -110,7 +110,7 @@ def cross_validate(
 def leave_out(table: TrainingTable, emulator: Emulator) -> Validation:
     """The same without training: each fold is taken out of the table's own, trained `emulator`.
 
-    That was fitted and calibrated with every run, so its errors come out somewhat too small.
+    That was fitted and calibrated with every run, so its errors come out too small.
     """
 
     def without(held: Bools) -> list[RedshiftEmulator]:

@@ -32,7 +32,7 @@ def validation_section(campaign: Campaign, survey: Survey, result: Result | None
     if not stored:
         method = (
             "Each was taken out of the trained emulator, whose hyperparameters and error bars had "
-            "seen it, so these errors are somewhat too small. For a paper, run "
+            "seen it, so these errors are too small, perhaps by a third. For a paper, run "
             "`darkforest validate`, which trains afresh, and then this report again."
         )
     caption = (
@@ -44,11 +44,13 @@ def validation_section(campaign: Campaign, survey: Survey, result: Result | None
     errors = result.analyst.fractional_errors() if result else None
     plate = Plate("validation", title, caption, partial(validation_figure, validation, errors))
     scores = validation.summary()
+    # A trained emulator covers every one of its own runs.
+    shown = {key: each for key, each in EMULATOR_SCORES.items() if stored or key != "covered"}
     rows = [
-        [name, *score_cells(each, EMULATOR_SCORES)]
+        [name, *score_cells(each, shown)]
         for name, each in [*((f"{e['z']:g}", e) for e in scores["redshifts"]), ("All", scores)]
     ]
-    header = ["z", *(typeset(name) for name, _ in EMULATOR_SCORES.values())]
+    header = ["z", *(typeset(name) for name, _ in shown.values())]
     return Section(title, [plate, Table(header, rows)])
 
 

@@ -89,6 +89,7 @@ def flags(summary: Record) -> list[str]:
         "mock data": "mock data" in summary["assumptions"],
         "not converged in resolution": any(map(is_coarse, summary["assumptions"])),
         "provisional": is_provisional(summary["fit"]),
+        "widened by the scatter of the runs": is_scattered(summary["fit"]),
         "a poor fit": is_poor(summary["fit"]),
     }
     return [words for words, holds in raised.items() if holds]

@@ -146,11 +146,11 @@ def test_a_stored_validation_is_shown_until_the_emulator_changes(imported, tmp_p
         return next(b.caption for b in blocks if isinstance(b, Plate) and b.name == "validation")
 
     copy = imported.copy_to(tmp_path / "copy")
-    assert "somewhat too small" in caption()
+    assert "errors are too small" in caption()
     copy("validate", "--folds", 2)
     assert "in 2 folds. The emulator was trained afresh" in caption()
     copy.configure(emulator={"seed": 1})("train")
-    assert "somewhat too small" in caption()
+    assert "errors are too small" in caption()
 
 
 def test_users_text_stays_text_in_a_report_of_several_analyses_of_a_table(imported, tmp_path):

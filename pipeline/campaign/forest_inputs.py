@@ -50,7 +50,13 @@ def side_run_inputs(config: Config, run: SideRun) -> dict[str, float]:
             if run.given.keys() & set(own) - set(INPUTS):
                 cosmology = Cosmology.from_omega_m(inputs["omega_m"])
                 omega_dm = cosmology.omega_m - cosmology.omega_b
-                shape = model.shape(run.given, h=cosmology.h, omega_dm=omega_dm)[0]
+                try:
+                    shape = model.shape(run.given, h=cosmology.h, omega_dm=omega_dm)[0]
+                except InputError as error:
+                    raise InputError(
+                        f"In the truth of a mock: {error}\nTo fit it with another model than its "
+                        "own, state its own as `mock: {model: ...}`."
+                    ) from None
                 inputs.update(zip(TRANSFER, shape.tolist(), strict=True))
             elif "alpha" not in run.given:
                 inputs["alpha"] = 0.0

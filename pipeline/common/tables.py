@@ -217,13 +217,19 @@ def _block(path: Path, split: list[tuple[int, Cells]], is_row: RowTest) -> list[
     if not numeric:
         raise InputError(f"{path} holds no rows of numbers. Check that it is the whole table.")
     width = Counter(len(split[index][1]) for index in numeric).most_common(1)[0][0]
+    first, last = numeric[0], numeric[-1]
+    label = split[last][1][0]
+    labelled = bool(label) and not _looks_numeric(label)
 
     def is_damaged_row(index: int) -> bool:
         """A row with gaps or words at either end must not pass for a title or a note."""
         cells = split[index][1] if 0 <= index < len(split) else ()
-        return len(cells) == width and _has_number(cells) and not _WORDS.fullmatch(cells[0])
+        if len(cells) != width:
+            return False
+        if labelled:
+            return index > last or _has_number(cells)
+        return _has_number(cells) and not _WORDS.fullmatch(cells[0])
 
-    first, last = numeric[0], numeric[-1]
     while is_damaged_row(first - 1):
         first -= 1
     while is_damaged_row(last + 1):

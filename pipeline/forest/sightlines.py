@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from ..common.errors import InputError
-from ..common.tables import read_table
+from ..common.tables import plain_name, read_table
 from ..physics.background import km_s_per_mpc_h
 from ..simulation.snapshot import Header
 
@@ -71,5 +71,13 @@ def checked_fractions(fractions: Floats, *, source: str = "The sightlines") -> F
 
 
 def read_fractions(path: Path) -> Floats:
-    """A table with the two coordinates across each line, as fractions of the box."""
-    return checked_fractions(read_table(path).array(columns=2), source=f"The sightlines in {path}")
+    """A table with the two coordinates across each line, as fractions of the box.
+
+    If its header names just two of x, y and z, those are taken, in that order.
+    """
+    table = read_table(path)
+    named = sorted({"x", "y", "z"} & set(map(plain_name, table.names)))
+    fractions = (
+        np.transpose([*map(table.column, named)]) if len(named) == 2 else table.array(columns=2)
+    )
+    return checked_fractions(fractions, source=f"The sightlines in {path}")

@@ -119,3 +119,8 @@ def test_a_site_file_wins_and_each_path_is_relative_to_its_own_file(tmp_path):
         "MP-GenIC",
         tmp_path / "TREECOOL",
     )
+
+
+def test_a_mock_that_is_left_behind_by_a_change_of_model_is_named(fresh):
+    refusal = fresh.configure(analyses={"axion": {"model": "wdm"}})("run", status=2).stderr
+    assert "In the truth of a mock: log10_mass = -21.2" in refusal and "mock: {model" in refusal

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from darkforest.cli.spectra_file import FILE_OPTIONS, measure_file
 from darkforest.pipeline.common.errors import InputError
-from darkforest.pipeline.forest.sightlines import random_fractions
+from darkforest.pipeline.forest.sightlines import random_fractions, read_fractions
 
 SNAPSHOT = Path(__file__).parents[1] / "data" / "snapshot"
 
@@ -57,3 +57,8 @@ def test_wide_pixels_keep_the_modes_that_they_hold():
 def test_mistakes(words, message):
     with pytest.raises(InputError, match=message):
         run(*words)
+
+
+def test_named_sightline_columns_may_come_in_any_order_among_others(tmp_path):
+    (path := tmp_path / "lines.csv").write_text("id,Z,y\n1,0.5,0.25\n2,0.75,0\n")
+    assert read_fractions(path).tolist() == [[0.25, 0.5], [0, 0.75]]

@@ -63,6 +63,9 @@ def test_layouts_give_the_same_columns(tmp_path, text):
         ("P,k\nn/a,0.1\n10,0.2\n", "line 2, column 1: 'n/a'"),
         ("P,k\n20,0.1\n,0.2\n", "line 3, column 1: ''"),
         ("P,k\nabout 20,0.1\n10,0.2\n", "line 2, column 1"),
+        ("path,P,e\nruns/a,n/a,1\nruns/b,10,1\n", "line 2, column 2"),
+        ("path,P,e\nruns/a,20,1\nruns/b,n/a,1\n", "line 3, column 2"),
+        ("path,P\nruns/a,20\nruns/b,?\n", "line 3, column 2"),
         ("only words\n", "no rows of numbers"),
     ],
 )

@@ -37,7 +37,8 @@ def _read(path: Path) -> list[Floats]:
     roles = ("z", "k")[3 - table.width :]
     order = [index for role in roles for index in columns_named(table, role)]
     order = order or list(range(len(roles)))
-    if table.width in (2, 3) and len(order) == len(roles):
+    lacks_values = table.width == 2 and columns_named(table, "z")
+    if table.width in (2, 3) and len(order) == len(roles) and not lacks_values:
         order += [index for index in range(table.width) if index not in order]
         columns = [np.array(table.column(index)) for index in order]
         unit = length_unit(table.names[order[-2]]) if table.names else None

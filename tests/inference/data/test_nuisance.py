@@ -105,6 +105,7 @@ def test_templates(with_template, points):
         ("", (K, K), {}, "one k twice"),
         ("", (Z, K, K, K), {}, "must hold z, k"),
         ("", (Z, np.log10(K), K), {}, "must hold z, k"),
+        ("z k", (Z, K), {}, "must hold z, k"),
         ("z k[h/Mpc] t", (Z, K, K), {}, "k in s/km"),
         ("", (Z, K, K), {"name": "T0"}, "'T0' is taken"),
     ],

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEVELOPING := $(VENV)/.developing
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: $(INSTALLED)
 
@@ -23,6 +23,10 @@ demo: $(INSTALLED)
 
 test: $(DEVELOPING)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The references of settings and commands, which a test holds to the code.
+docs: $(INSTALLED)
+	$(BIN)/python docs/references.py
 
 # mypy and import-linter need the four source folders under their installed names.
 build/typing/darkforest:

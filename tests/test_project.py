@@ -1,6 +1,7 @@
 """The packaging and the manual, against the code."""
 
 import re
+import runpy
 import tomllib
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def test_the_manuals_settings_are_valid():
     assert Config.model_validate(TINY | {"analyses": extended} | calibration).calibration.seeds
     (site,) = examples("cluster.md")
     assert Site.model_validate(site).simulate.cores == 1024
+
+
+def test_the_references_follow_the_code():
+    for name, page in runpy.run_path(str(ROOT / "docs/references.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text("utf-8") == page(), "Run `make docs`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -68,7 +68,7 @@ def _block(
             yield from textwrap.indent(block, f"{indent}  ").splitlines()
         else:
             value = value[0] if name == "data" else value
-            yield from _commented(f"{indent}{name}: {_inline(value)}", comment, indent)
+            yield from _commented(f"{indent}{name}: {inline(value)}", comment, indent)
 
 
 def _commented(line: str, comment: str, indent: str) -> list[str]:
@@ -79,7 +79,7 @@ def _commented(line: str, comment: str, indent: str) -> list[str]:
     return [*textwrap.wrap(comment, _WIDTH, initial_indent=prefix, subsequent_indent=prefix), line]
 
 
-def _inline(value: Any) -> str:
+def inline(value: Any) -> str:
     return yaml.safe_dump(
         [_plain(value)], default_flow_style=True, width=math.inf, sort_keys=False
     )[1:-2]

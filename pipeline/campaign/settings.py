@@ -48,8 +48,8 @@ class TrainingSettings(Exclusions):
 
 
 class BetterRun(Settings):
-    particles: int = Field(ge=4, le=8192)
-    box_mpc_h: float | None = Field(default=None, gt=0)
+    particles: int = Field(ge=4, le=8192, description="Of each kind along a side.")
+    box_mpc_h: float | None = Field(default=None, gt=0, description="By default the same box.")
 
 
 class CalibrationSettings(Settings):

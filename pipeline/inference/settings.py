@@ -20,14 +20,20 @@ Positive = Annotated[float, Field(gt=0)]
 class PriorSettings(Settings):
     """Flat between `min` and `max`, times a Gaussian if one is given; or `fixed`."""
 
-    min: PerRedshift = None
-    max: PerRedshift = None
-    mean: PerRedshift = None
-    sigma: Positive | dict[float, Positive] | None = None
-    fixed: PerRedshift = None
-    max_step: Positive | None = None
-    power_law: bool = False
-    flat_in: Literal["log", "value", "inverse"] | None = None
+    min: PerRedshift = Field(default=None, description="The lower limit, or {redshift: limit}.")
+    max: PerRedshift = Field(default=None, description="The upper limit, likewise.")
+    mean: PerRedshift = Field(default=None, description="Of a Gaussian within those limits.")
+    sigma: Positive | dict[float, Positive] | None = Field(default=None, description="Its width.")
+    fixed: PerRedshift = Field(default=None, description="A value, in place of sampling.")
+    max_step: Positive | None = Field(
+        default=None, description="The most by which adjacent redshifts may differ."
+    )
+    power_law: bool = Field(
+        default=False, description="A power law in 1 + z between the first and last redshift."
+    )
+    flat_in: Literal["log", "value", "inverse"] | None = Field(
+        default=None, description="What a log10_ parameter's prior is flat in; by default the log."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -43,19 +49,19 @@ class PriorSettings(Settings):
 class Correlation(Settings):
     """Between two parameters with Gaussian priors."""
 
-    between: tuple[str, str]
-    coefficient: float = Field(gt=-1, lt=1)
+    between: tuple[str, str] = Field(description="Their names, such as tau0_z4.95.")
+    coefficient: float = Field(gt=-1, lt=1, description="Their correlation coefficient.")
 
 
 class Primordial(Settings):
     """A measurement of A_s and n_s at another pivot, such as Planck's."""
 
-    pivot_per_mpc: Positive = 0.05
-    A_s: Positive
-    A_s_sigma: Positive
-    n_s: float
-    n_s_sigma: Positive
-    correlation: float = Field(default=0.0, gt=-1, lt=1)
+    pivot_per_mpc: Positive = Field(default=0.05, description="Where A_s was measured.")
+    A_s: Positive = Field(description="The amplitude there.")
+    A_s_sigma: Positive = Field(description="Its error.")
+    n_s: float = Field(description="The tilt.")
+    n_s_sigma: Positive = Field(description="Its error.")
+    correlation: float = Field(default=0.0, gt=-1, lt=1, description="Between those errors.")
 
 
 class AnalysisSettings(Settings):

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ..pipeline.common.errors import InputError
+from ..pipeline.report.wording import amount
 from .context import any_campaign, current_campaign, suggest, suggest_next
 
 
@@ -37,11 +38,12 @@ def doctor() -> None:
 
     campaign = any_campaign()
     state = survey(campaign)
-    if (needed := estimate(campaign, state)).runs:
+    if not state.imported and (needed := estimate(campaign, state)).runs:
         hours = needed.core_hours
-        cost = "unknown until one has run" if hours is None else f"about {hours:,.3g}"
+        cost = "unknown until one has run" if hours is None else f"about {amount(hours)}"
+        runs = "1 run" if needed.runs == 1 else f"{needed.runs} runs"
         click.echo(
-            f"{needed.runs} runs to do, needing about {needed.disk_bytes / 1e9:,.3g} GB in "
+            f"{runs} to do, needing about {amount(needed.disk_bytes / 1e9)} GB in "
             f"{needed.files:,} files. Core-hours: {cost}."
         )
     found = list(problems(campaign, state))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..pipeline.common.errors import DarkforestError, InputError
+from ..pipeline.report.wording import amount
 from .context import any_campaign, current_campaign, suggest, suggest_next
 from .spectra_file import FILE_OPTIONS, measure_file
 
@@ -73,9 +74,9 @@ def prune(yes: bool, dry_run: bool) -> None:
     for each in found:
         names = ", ".join(folder.name for folder in each.folders)
         action = f"keep, as {each.kept}" if each.kept else f"delete {names}"
-        click.echo(f"{each.simulation.paths.output}: {action} ({each.size_bytes / 1e9:.3g} GB)")
+        click.echo(f"{each.simulation.paths.output}: {action} ({amount(each.size_bytes / 1e9)} GB)")
     doomed = [each for each in found if not each.kept]
-    size = f"{sum(each.size_bytes for each in doomed) / 1e9:.3g} GB"
+    size = f"{amount(sum(each.size_bytes for each in doomed) / 1e9)} GB"
     if not doomed:
         click.echo("There is nothing to delete.")
     elif dry_run:

@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 from ..common.errors import DarkforestError, InputError
 from .campaign import AnyCampaign
@@ -44,14 +45,26 @@ def require_sound(campaign: AnyCampaign, survey: Survey, *, analyses: bool) -> N
 
 
 def estimate(campaign: AnyCampaign, survey: Survey) -> Estimate:
-    """Core-hours come from this campaign's finished runs, and are None until there is one."""
+    """Core-hours come from this campaign's finished runs, and are None until there is one.
+
+    A calibration run counts in proportion to its particles.
+    """
+    config, probe = campaign.config, campaign.probe
+
+    def weight(overrides: Mapping[str, Any]) -> float:
+        usual = config.simulation.particles
+        return float(overrides.get("particles", usual) / usual) ** 3
+
     wanted = (each for each in survey.simulations if each.planned.role != "excluded")
-    left = sum(not (each.simulated or each.measured) for each in wanted)
-    design, (size, files) = campaign.config.design, campaign.probe.run_size()
-    runs = left if survey.rounds else design.runs + len(design.extra_runs)
-    costs = [s.history.core_hours for s in survey.simulations if s.measured and s.history.attempts]
-    core_hours = runs * sum(costs) / len(costs) if costs else None
-    return Estimate(runs, runs * size, runs * files, core_hours)
+    left = [weight(s.planned.overrides) for s in wanted if not (s.simulated or s.measured)]
+    left += [weight(r.overrides) for k, r in probe.side_runs().items() if k not in survey.side_runs]
+    if not survey.rounds:
+        left += [1] * (config.design.runs + len(config.design.extra_runs))
+    timed = (s for s in survey.simulations if s.measured and s.history.attempts)
+    costs = [s.history.core_hours / weight(s.planned.overrides) for s in timed]
+    core_hours = sum(left) * sum(costs) / len(costs) if costs else None
+    size, files = probe.run_size()
+    return Estimate(len(left), sum(left) * size, len(left) * files, core_hours)
 
 
 def _site_problems(campaign: AnyCampaign, needed: Estimate) -> Iterator[str]:

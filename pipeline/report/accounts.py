@@ -12,7 +12,7 @@ from ..campaign.status import next_step
 from ..campaign.survey import Record, Survey
 from ..common.files import read_json, read_text
 from .page import Block, Listing, Note, Section, Table
-from .wording import id_ranges
+from .wording import amount, id_ranges
 
 
 def standing(campaign: AnyCampaign, survey: Survey) -> list[Note]:
@@ -38,8 +38,8 @@ def cost_section(survey: Survey) -> Section:
     ordered = sorted(groups.items(), key=lambda group: not group[0].startswith("Round"))
     rows = [_cost_row(name, runs) for name, runs in ordered]
     if hours := survey.analysis_history.core_hours:
-        rows.append(["Analysis jobs", "", "", "", _hours(hours)])
-    rows.append([*_cost_row("Total", survey.simulations)[:-1], _hours(survey.core_hours)])
+        rows.append(["Analysis jobs", "", "", "", amount(hours)])
+    rows.append([*_cost_row("Total", survey.simulations)[:-1], amount(survey.core_hours)])
     caption = (
         "Jobs that have ended, with their failed attempts. Work done outside a job is not counted."
     )
@@ -73,11 +73,7 @@ def provenance_section(
 
 def _cost_row(name: str, runs: Sequence[Simulation]) -> list[str]:
     counts = len(runs), sum(s.measured for s in runs), sum(s.history.attempts for s in runs)
-    return [name, *map(str, counts), _hours(sum(each.history.core_hours for each in runs))]
-
-
-def _hours(core_hours: float) -> str:
-    return f"{core_hours:,.0f}" if core_hours >= 100 else f"{core_hours:.3g}"
+    return [name, *map(str, counts), amount(sum(each.history.core_hours for each in runs))]
 
 
 def _software(records: Iterable[Record]) -> str:

@@ -32,6 +32,11 @@ VOID_SCORES = {
 _POOR_FIT = 0.01
 
 
+def amount(value: float) -> str:
+    """Of core-hours or gigabytes, with no exponent however large."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def score_cells(scores: Record, formats: Mapping[str, tuple[str, str]]) -> list[str]:
     return [
         "-" if scores[key] is None else format(scores[key], style)

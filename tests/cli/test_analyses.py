@@ -1,9 +1,13 @@
 """Several analyses of one suite, imported work, calibration, and the refusals of a wrong bound."""
 
 import json
+import re
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
+
+from darkforest.cli.main import main
 
 from ..campaigns import Driver
 
@@ -88,7 +92,7 @@ def test_finished_runs_are_adopted_checked_and_never_changed(fresh, reference, t
     assert fresh("import", listing).stdout == fresh("import", listing).stdout
     listing.write_text("\n".join([f"{header},path", *paths[1:]]))
     assert "differs from the earlier import" in fresh("import", listing, status=2).stderr
-    assert "6 runs to do" not in fresh("doctor").stdout
+    assert "1 run to do" in fresh("doctor").stdout
     fresh("run")
     assert list(fresh.outcomes("simulate")) == [6]
     summary = "rounds/00/analyses/axion/summary.json"
@@ -147,3 +151,19 @@ def test_the_real_presets_pass_every_check_of_their_analysis(tmp_path, shared, p
     campaign.configure(analyses={"axion": {"data": data}})
     assert "analyses." not in campaign("doctor", status=1).stdout
     assert "exists already" in campaign("init", ".", "--preset", preset, status=2).stderr
+
+
+def test_doctor_counts_mocks_and_larger_runs_before_and_after_the_design(tmp_path):
+    driver = Driver(tmp_path).configure(simulation={"particles": 400}, spectra={"modes": 2})
+
+    def needed():
+        output = CliRunner().invoke(main, ["-C", str(tmp_path), "doctor"]).stdout
+        runs, size = re.match(r"(\d+) runs to do, needing about ([\d,]+) GB", output).groups()
+        return int(runs), int(size.replace(",", ""))
+
+    runs, size = needed()
+    assert runs == 6 + 1
+    driver.configure(calibration={"better": [{"particles": 1600}]})
+    assert (before := needed()) == (7 + 2, pytest.approx(size / 7 * (8 + 4**3), rel=0.01))
+    driver("design")
+    assert needed() == before

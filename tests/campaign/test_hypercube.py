@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -19,3 +21,13 @@ def test_it_beats_the_best_of_ten_thousand_random_hypercubes():
     best = max(pdist(random.random(50)).min() for _ in range(10_000))
     for seed in (0, 1):
         assert pdist(maximin_hypercube(50, 10, np.random.default_rng(seed))).min() >= 1.4 * best
+
+
+def test_the_memory_of_a_large_design_is_far_below_that_of_all_its_pairs(monkeypatch):
+    monkeypatch.setattr("darkforest.pipeline.campaign.hypercube._MOST_SWAPS", 100)
+    tracemalloc.start()
+    cube = maximin_hypercube(3000, 5, np.random.default_rng(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 3000**2
+    assert pdist(cube).min() > 1.5 * pdist(qmc.LatinHypercube(5, rng=0).random(3000)).min()

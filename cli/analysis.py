@@ -55,7 +55,7 @@ def train(table: Path | None, recipe: str | None, output: Path | None, as_json: 
 @click.command()
 @_table_option
 @_recipe_option
-@click.option("--folds", type=click.IntRange(2), help="By default each run is left out in turn.")
+@click.option("--folds", type=click.IntRange(2), help="[default: one per run; 10 above 100 runs]")
 @click.option("--data-error", type=float, help="A fractional error to compare with, such as 0.1.")
 @json_option
 def validate(

@@ -132,8 +132,10 @@ def predict(
         return
     click.echo(f"# z = {model.z:g}; k in {emulator.k_units}; p1d and sigma in {emulator.p1d_units}")
     click.echo("point,k,p1d,sigma")
-    for (row, column), power in np.ndenumerate(p1d):
-        click.echo(f"{row + 1},{emulator.k[column]:.8g},{power:.8g},{sigma[row, column]:.4g}")
+    wavenumbers = [f"{k:.8g}" for k in emulator.k]
+    for number, (powers, errors) in enumerate(zip(p1d, sigma, strict=True), 1):
+        cells = zip(wavenumbers, powers.tolist(), errors.tolist(), strict=True)
+        click.echo("\n".join(f"{number},{k},{power:.8g},{error:.4g}" for k, power, error in cells))
 
 
 def _print_validation(summary: dict[str, Any]) -> None:

@@ -19,6 +19,8 @@ from .process import GaussianProcess, lift
 from .table import REDSHIFT_TOLERANCE
 
 _PENDING_RESCALINGS = 10
+#: The most pairs of a point and a training point that are held at once.
+_PAIRS = 2**19
 
 
 class Prediction(NamedTuple):
@@ -58,6 +60,15 @@ class RedshiftEmulator:
         points = self._as_points(points)
         if not extrapolate:
             self._require_covered(points)
+        if len(points) <= (most := _PAIRS // len(self.process.inputs)):
+            return self._predict(points)
+        p1d, sigma = np.empty((2, len(points), len(self.k)))
+        for first in range(0, len(points), most):
+            part = slice(first, first + most)
+            p1d[part], sigma[part] = self._predict(points[part])
+        return Prediction(p1d, sigma)
+
+    def _predict(self, points: Floats) -> Prediction:
         centred = self.features(points) - self.origin
         x = lift(centred @ self.projection)
         mean, variance = self.process.predict(x)

@@ -9,6 +9,8 @@ from ..common.arrays import Floats, Ints
 
 #: GPy adds this to the noise on the diagonal of the training covariance.
 JITTER = 1e-8
+#: A whitener with more rows than the first is applied in panels of so many columns.
+_SMALL, _PANEL = 128, 32
 
 
 def lift(x: Floats) -> Floats:
@@ -52,7 +54,7 @@ class GaussianProcess:
     def predict(self, lifted: Floats) -> tuple[Floats, Floats]:
         """At lifted points, the mean [n, outputs] and the variance [n], noise included."""
         cross = _kernel(lifted, *self._training_forms)
-        whitened = cross @ self.whitener
+        whitened = self._whiten(cross)
         prior = self.linear_variance * lifted[:, -2] + (self.bias_variance + self.rbf_variance)
         variance = np.maximum(prior - np.vecdot(whitened, whitened), 0)
         return cross @ self.weights, variance + self.noise
@@ -87,7 +89,19 @@ class GaussianProcess:
         )
 
     def _whitened(self, x: Floats) -> Floats:
-        return _kernel(lift(x), *self._training_forms) @ self.whitener
+        return self._whiten(_kernel(lift(x), *self._training_forms))
+
+    def _whiten(self, cross: Floats) -> Floats:
+        if len(self.whitener) <= _SMALL:
+            return cross @ self.whitener
+        return np.hstack([cross[:, : len(panel)] @ panel for panel in self._panels])
+
+    @cached_property
+    def _panels(self) -> list[Floats]:
+        """The whitener's columns without the zeros below them, which are half of a trained one."""
+        panels = np.hsplit(self.whitener, range(_PANEL, self.whitener.shape[1], _PANEL))
+        last_rows = (np.flatnonzero(each.any(axis=1)).max(initial=0) for each in panels)
+        return [each[: last + 1].copy() for each, last in zip(panels, last_rows, strict=True)]
 
     @cached_property
     def _training_forms(self) -> tuple[Floats, Floats]:

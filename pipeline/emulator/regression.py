@@ -24,6 +24,8 @@ _BIAS_VARIANCE = 10.0
 #: centre and width, and each input scatters about that mean.
 LENGTH_CENTRE, LENGTH_WIDTH, LENGTH_SCATTER = 1.0, 2.0, 0.6
 CALIBRATION_FOLDS = 5
+#: So many simulations show where the optimum lies, and no one of them moves it.
+MANY_SIMULATIONS = 250
 #: A search that stops abnormally, and gains less ln likelihood than this when continued, has met
 #: rounding at an optimum.
 _NO_GAIN = 0.1
@@ -54,12 +56,21 @@ def fit_isotropic(
 
 
 def fit_anisotropic(
-    x: Floats, y: Floats, settings: EmulatorSettings
+    x: Floats, y: Floats, settings: EmulatorSettings, sim_of_point: Ints | None = None
 ) -> tuple[GaussianProcess, Floats, Floats]:
-    """The process, the length scale of each input, and all hyperparameters as optimized."""
+    """The process, the length scale of each input, and all hyperparameters as optimized.
+
+    A step costs the cube of the points. So the starts of a large suite are tried on a random part
+    of it, and only the best goes on with the whole. By default each point is a simulation.
+    """
+    sim_of_point = np.arange(len(x)) if sim_of_point is None else sim_of_point
+    sims = _shuffled(sim_of_point, settings)
     regression = Regression(x, y)
     guess = np.concatenate([np.full(x.shape[1], LENGTH_CENTRE), [-1.0, 0.0, -5.0]])
-    optimum = _optimum(regression.search, _starts(guess, settings), first=False)
+    if large := len(sims) > MANY_SIMULATIONS:
+        part = np.isin(sim_of_point, sims[:MANY_SIMULATIONS])
+        guess = fit_anisotropic(x[part], y[part], settings, sim_of_point[part])[2]
+    optimum = _optimum(regression.search, _starts(guess, settings), first=large)
     return regression.process(optimum), np.exp(optimum[:-3]), optimum
 
 
@@ -69,15 +80,19 @@ def held_out_errors(
     """Each point's error [N, output] and standard deviation [N] when its simulation is left out.
 
     Leaving it out of the process alone would flatter the fit, so the hyperparameters are also
-    refitted without it, a fold of simulations at a time.
+    refitted without it, a fold of simulations at a time, unless the suite is large.
     """
     whole = Regression(x, y)
-    sims = np.random.default_rng(settings.seed).permutation(np.unique(sim_of_point))
+    sims = _shuffled(sim_of_point, settings)
+    large = len(sims) > MANY_SIMULATIONS
     errors, deviations = np.empty_like(y), np.empty(len(y))
-    for fold in np.array_split(sims, min(CALIBRATION_FOLDS, len(sims))):
-        kept = ~np.isin(sim_of_point, fold)
-        search = Regression(x[kept], y[kept]).search
-        process = whole.process(_optimum(search, _starts(optimum, settings), first=True))
+    for fold in np.array_split(sims, 1 if large else min(CALIBRATION_FOLDS, len(sims))):
+        hyper = optimum
+        if not large:
+            kept = ~np.isin(sim_of_point, fold)
+            search = Regression(x[kept], y[kept]).search
+            hyper = _optimum(search, _starts(optimum, settings), first=True)
+        process = whole.process(hyper)
         for sim in fold:
             own = sim_of_point == sim
             # Rasmussen & Williams (2006), eq. 5.12, for a block of points.
@@ -150,6 +165,10 @@ def _solution(posterior: Any) -> tuple[Floats, Floats]:
     factor = posterior.woodbury_chol
     inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
     return np.ascontiguousarray(posterior.woodbury_vector), np.ascontiguousarray(inverse.T)
+
+
+def _shuffled(sim_of_point: Ints, settings: EmulatorSettings) -> Ints:
+    return np.random.default_rng(settings.seed).permutation(np.unique(sim_of_point))
 
 
 def _starts(guess: Floats, settings: EmulatorSettings) -> list[Floats]:

@@ -1,9 +1,12 @@
 """Training: one emulator for each redshift, by the chosen recipe."""
 
+import logging
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..common.arrays import Floats, Ints
+from ..common.cores import machine_memory_bytes
 from ..common.errors import DarkforestError, InputError
 from ..common.progress import tracked
 from .calibration import calibrate, uncalibrated
@@ -15,12 +18,21 @@ from .rescaling import fit_rows, rescaling_polynomial, training_points
 from .settings import EmulatorSettings
 from .table import TrainingTable, transfer_columns, varying_columns
 
+log = logging.getLogger(__name__)
+
 FEWEST_SIMULATIONS = 4
 
 #: A positive column enters as its logarithm unless that would stretch a few runs far from the
 #: rest: that is, unless it spans more than this factor and is more evenly spread as it is.
 _NARROW = 10.0
 _NONE = np.empty(0, dtype=np.int64)
+
+#: For each recipe, the measured peak memory for each pair of training points, and how to need less.
+_COST = {
+    "default": (90, "Train on fewer simulations."),
+    "paper": (230, "The default recipe makes one point of each simulation, and not of each row."),
+}
+_MANY_POINTS = 3000
 
 
 def train(table: TrainingTable, settings: EmulatorSettings) -> Emulator:
@@ -46,6 +58,7 @@ def _paper(table: TrainingTable, z_index: int, settings: EmulatorSettings) -> Re
     params, p1d = table.params[:, z_index], table.p1d[:, z_index]
     columns = np.flatnonzero(varying_columns(params))
     _require_inputs(len(columns))
+    _require_affordable(len(params), "paper")
     low, high = table.limits(z_index)[columns].T
     reference = p1d[np.argsort(p1d.mean(axis=1))[len(p1d) // 2]]
     unit_cube = (params[:, columns] - low) / (high - low)
@@ -79,12 +92,13 @@ def _default(table: TrainingTable, z_index: int, settings: EmulatorSettings) -> 
 
     x, sim_of_point, point_of_row = training_points(centred @ projection, sim_of_row)
     _require_inputs(len(np.unique(sim_of_point)) >= FEWEST_SIMULATIONS)
+    _require_affordable(len(x), "default")
     terms = polynomial(centred)
     degrees = polynomial.exponents.sum(axis=1)
     trend, departures = fit_rows(terms, degrees, log_p1d, sim_of_row, point_of_row)
     y = departures.reshape(len(x), -1)
 
-    process, lengthscales, optimum = fit_anisotropic(x, y, settings)
+    process, lengthscales, optimum = fit_anisotropic(x, y, settings, sim_of_point)
     errors, deviations = held_out_errors(x, y, sim_of_point, optimum, settings)
     held_out = trend + departures + errors.reshape(departures.shape)
     row_errors = np.einsum("rq,rqk->rk", terms, held_out[point_of_row]) - log_p1d
@@ -127,6 +141,16 @@ def _standardizing(centred: Floats, columns: int, rescaled: Ints) -> Floats:
     keep[columns:] = scale[columns:] > 1e-9
     keep[rescaled] = False
     return np.asarray(np.eye(len(scale))[:, keep] / scale[keep])
+
+
+def _require_affordable(points: int, recipe: str) -> None:
+    bytes_per_pair, cure = _COST[recipe]
+    needed = bytes_per_pair * points**2
+    cost = f"{points:,} training points need about {needed / 1e9:,.0f} GB"
+    if needed > machine_memory_bytes():
+        raise InputError(f"{cost}, more memory than this machine has. {cure}")
+    if points > _MANY_POINTS:
+        log.warning("%s and can take hours, since the time grows as their cube. %s", cost, cure)
 
 
 def _require_inputs(enough: int) -> None:

@@ -1,5 +1,7 @@
 """Cross-validation that holds out whole simulations."""
 
+import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +19,16 @@ from .model import Emulator, RedshiftEmulator
 from .settings import EmulatorSettings
 from .table import TrainingTable
 
+log = logging.getLogger(__name__)
+
 #: From a redshift and the table's k, the data's fractional errors; NaN where there are no data.
 DataErrors = Callable[[float, Floats], Floats]
 
 _WORST_RUNS = 5
 _MOST_FOLDS = 100
+#: Of a larger suite, nine tenths make nearly as good an emulator as the whole.
+_FOLDS_OF_MANY = 10
+_WORTH_ANNOUNCING_S = 300
 _STORED = ("p1d", "sigma", "covered")
 
 
@@ -83,12 +90,13 @@ def cross_validate(
 ) -> Validation:
     """Train afresh without each fold, and predict its rows whether they are covered or not.
 
-    Without `folds`, each simulation is a fold of its own.
+    Without `folds`, each simulation is a fold of its own, unless there are very many.
     """
     from .train import FEWEST_SIMULATIONS, train  # GPy is slow to import
 
     count = table.n_simulations
-    folds = count if folds is None else folds
+    if folds is None:
+        folds = count if count <= _MOST_FOLDS else _FOLDS_OF_MANY
     if not 2 <= folds <= count:
         raise InputError(
             f"{count} simulations cannot make {folds} folds. Choose from 2 to their number."
@@ -141,7 +149,16 @@ def _held_out(
     fold_of_row = fold_of_run[np.unique(table.sim_id, return_inverse=True)[1]]
     p1d, sigma = np.empty((2, *table.p1d.shape))
     covered = np.empty(table.p1d.shape[:2], dtype=bool)
+    started = time.monotonic()
     for fold in tracked(range(folds), "Folds"):
+        if (
+            fold == 1
+            and (left_s := (time.monotonic() - started) * (folds - 1)) > _WORTH_ANNOUNCING_S
+        ):
+            log.info(
+                "The other %d folds will take about %.0f minutes. Fewer --folds take less.",
+                *(folds - 1, left_s / 60),
+            )
         held = fold_of_row == fold
         for index, emulator in enumerate(without(held)):
             points = table.params[held, index]

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common.arrays import Floats, Singles
+from ..common.cores import machine_memory_bytes
 from ..common.errors import InputError
 from ..simulation.snapshot import Snapshot, open_snapshot
 from . import external, native, ranks
@@ -121,7 +121,7 @@ def _lines(snapshot: Snapshot, settings: SpectraSettings, given: Floats | None) 
         )
     count = settings.sightlines if given is None else len(given)
     needed = pixels * (4 * count + 20 * settings.modes)
-    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+    if needed > machine_memory_bytes():
         raise InputError(
             f"{count} sightlines of {pixels} pixels and {settings.modes} modes need "
             f"{needed / 1e9:.0f} GB, more memory than this machine has. "

@@ -68,6 +68,7 @@ def prune(yes: bool, dry_run: bool) -> None:
     """Delete the particle data of runs whose stored results verify."""
     from ..pipeline.campaign import pruning
     from ..pipeline.campaign.survey import survey
+    from ..pipeline.common.progress import tracked
 
     campaign = any_campaign()
     found = list(pruning.candidates(campaign, survey(campaign).require_no_conflict()))
@@ -87,7 +88,7 @@ def prune(yes: bool, dry_run: bool) -> None:
         question = f"Delete {size}? The settings under {section} can then no longer change"
         if not yes:
             click.confirm(question, abort=True, err=True)
-        for each in doomed:
+        for each in tracked(doomed, "Runs pruned"):
             pruning.prune(campaign, each)
         click.echo(f"Freed {size}.")
     suggest_next(campaign)

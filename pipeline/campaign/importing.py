@@ -12,6 +12,7 @@ from typing import Any
 from ..common.errors import InputError
 from ..common.files import expanded, read_text, write_json, write_text
 from ..common.hdf5 import reading
+from ..common.progress import tracked
 from ..common.provenance import digest, file_digest, stamp
 from ..common.tables import read_table
 from ..emulator.table import read_training_table
@@ -72,7 +73,7 @@ def import_runs(campaign: Campaign, listing: Path) -> int:
     ]
     if len(set(folders)) < len(folders):
         raise InputError(f"{listing} names a folder twice. Remove one of those rows.")
-    for folder, row in zip(folders, rows, strict=True):
+    for folder, row in zip(tracked(folders, "Runs checked"), rows, strict=True):
         _require_as_configured(config, folder, row)
     with campaign.dispatching():
         state = survey(campaign)
@@ -98,7 +99,7 @@ def _adopt(campaign: Campaign, folders: list[Path], rows: list[dict[str, float]]
     keys = Keys(campaign.config)
     discard_stale_design(campaign, 0)
     ids = list(islice(free_ids(campaign, survey(campaign)), len(rows)))
-    for sim_id, folder, row in zip(ids, folders, rows, strict=True):
+    for sim_id, folder, row in zip(tracked(ids, "Runs adopted"), folders, rows, strict=True):
         paths, gadget = campaign.layout.simulation(sim_id), read_params(folder / GADGET)
         write_text(paths.folder / GENIC, read_text(folder / GENIC))
         write_text(paths.folder / GADGET, read_text(folder / GADGET))

@@ -9,6 +9,7 @@ import h5py
 
 from ..common.errors import DarkforestError
 from ..common.files import write_json
+from ..common.progress import tracked
 from ..common.provenance import FORMAT_VERSION
 from .campaign import AnyCampaign
 from .simulations import Simulation
@@ -27,7 +28,7 @@ class Candidate:
 
 def candidates(campaign: AnyCampaign, survey: Survey) -> Iterator[Candidate]:
     """Every simulation that holds particle data."""
-    for simulation in survey.simulations:
+    for simulation in tracked(survey.simulations, "Runs checked"):
         output = simulation.paths.output
         if folders := sorted([*output.glob("IC"), *output.glob("PART_*")]):
             files = (path for folder in folders for path in folder.rglob("*") if path.is_file())

@@ -4,11 +4,12 @@
 
 Design, training, sampling, proposals and the verdict are darkforest's own. Each round is stored
 under --folder, so the benchmark continues where it stopped, and several processes can share it
-through --only. docs/convergence.md has the method.
+through --only. Empty that folder after changing the code. docs/convergence.md has the method.
 """
 
 import json
 import time
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
@@ -29,6 +30,7 @@ from darkforest.pipeline.inference.proposal.decision import decide
 from darkforest.pipeline.inference.sampling import sample, walk
 from darkforest.pipeline.inference.settings import SamplerSettings
 from darkforest.pipeline.inference.summary import summarize
+from darkforest.pipeline.physics.uv_background import embedded_background
 
 LIMIT_DEX, MARGINALS_SIGMA = 0.05, 0.2
 #: As many as the paper ran.
@@ -110,7 +112,7 @@ def play_round(world, exact, config, inputs, earlier, *, by_emcee):
     record |= {"optima": optima, "walkers": np.vstack(chain.points[-11::5]).tolist()}
     kept = ("converged", "limit", "parameters", "effective_samples")
     record["summary"] = {key: summary[key] for key in kept}
-    settings, rounds, start = config.propose, [*earlier, record], time.process_time()
+    settings, rounds = config.propose, [*earlier, record]
     record |= decide(
         posterior,
         chain.samples(),
@@ -121,7 +123,7 @@ def play_round(world, exact, config, inputs, earlier, *, by_emcee):
         size=settings.batches[min(len(earlier), len(settings.batches) - 1)],
         rng=np.random.default_rng([settings.seed, len(earlier)]),
     )
-    return record | {"propose_s": time.process_time() - start}
+    return record
 
 
 def accurate(record, measure="error"):
@@ -184,19 +186,32 @@ def scores(campaigns):
     ]
     counts = [needed(each) for each in campaigns]
     own = np.median([needed(each, "emulator_error") for each in campaigns])
-    fives = [r["propose_s"] for rounds in campaigns for r in rounds if len(r["batch"]) == 5]
+    sampled = [each for each in campaigns if all("emcee_error" in r for r in each)]
+    by_emcee = np.median([needed(each, "emcee_error") for each in sampled] or [np.inf])
     return {
         "simulations": min(np.median(counts), MOST_SIMULATIONS),
         "lower_bound": bool(np.median(counts) > MOST_SIMULATIONS),
         "each": [count if np.isfinite(count) else None for count in counts],
         "under_own_prior": own if np.isfinite(own) else None,
+        "by_emcee": by_emcee if np.isfinite(by_emcee) else None,
         "verdicts": len(given),
         "premature": sum(at < right for at, right in given),
         "verdict_at": np.median([at for at, _ in given]) if given else None,
         "emcee_checks": len(checks),
         "emcee_against_reweighting": np.median(checks, axis=0).tolist() if checks else None,
-        "slowest_batch_of_five_s": max(fives, default=None),
     }
+
+
+def batch_of_five_s(world, exact, method):
+    """CPU seconds, from a training set of the paper's size."""
+    config = preset(METHODS[method][0], design={"runs": MOST_SIMULATIONS, "extra_runs": []})
+    runs = [world.stand_in.run(*each) for each in enumerate(initial_design(config))]
+    posterior = world.posterior(trained(config, runs), exact.data)
+    samples, start = continued(posterior, [], 0).samples(), time.process_time()
+    settings, rng = config.propose, np.random.default_rng(0)
+    design = replace(world.design(config, runs), background=embedded_background())
+    decide(posterior, samples, design, settings, summaries=[], runs=[], size=5, rng=rng)
+    return time.process_time() - start
 
 
 def world_options(command):
@@ -210,8 +225,9 @@ def world_options(command):
 @click.option("--seeds", default=5)
 @click.option("--first-seed", default=0)
 @click.option("--only", type=click.Choice(list(METHODS)), multiple=True)
+@click.option("--timing/--no-timing", default=True, help="Of a batch of five.")
 @world_options
-def main(seeds, first_seed, only, folder, boera, as_json):
+def main(seeds, first_seed, only, timing, folder, boera, as_json):
     world, found = World(folder, boera), {}
     with threadpool_limits(1):
         exact = {truth: Exact(world, truth) for truth in TRUTHS}
@@ -222,12 +238,18 @@ def main(seeds, first_seed, only, folder, boera, as_json):
                     played[truth].append(campaign(world, exact[truth], method, truth, seed))
             played["both"] = [each for rounds in played.values() for each in rounds]
             found[method] = {truth: scores(rounds) for truth, rounds in played.items()}
+        timed = (method for method in ("paper", "default") if method in found and timing)
+        seconds = {method: batch_of_five_s(world, exact["cdm"], method) for method in timed}
     if as_json:
         medians = {
             f"simulations_{name}": each["both"]["simulations"] for name, each in found.items()
         }
         limits = {truth: each.summary["limit"]["value"] for truth, each in exact.items()}
-        click.echo(json.dumps({**medians, "exact_limits": limits, "methods": found}))
+        click.echo(
+            json.dumps(
+                {**medians, "exact_limits": limits, "batch_of_five_s": seconds, "methods": found}
+            )
+        )
         return
     click.echo(f"| Method | {' | '.join(TRUTHS)} | both | Own prior | Verdicts | At | Premature |")
     click.echo("|---" * (len(TRUTHS) + 6) + "|")
@@ -237,6 +259,8 @@ def main(seeds, first_seed, only, folder, boera, as_json):
         cells += ["none" if each["both"][key] is None else f"{each['both'][key]:g}" for key in keys]
         click.echo(f"| {method} | {' | '.join(cells)} |")
     click.echo("Targets: default at most half of paper; at most one verdict in ten premature.")
+    for method, taken in seconds.items():
+        click.echo(f"A batch of five by the {method} rule: {taken:.1f} CPU s (target: under 30).")
 
 
 if __name__ == "__main__":

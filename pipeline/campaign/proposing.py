@@ -119,6 +119,7 @@ class Proposer:
             {name: np.array([run[name] for run in runs]) for name in INPUTS},
             uv_background(simulation),
             {z: windows[z] for z in simulation.redshifts},
+            lost=[each.planned.parameters for each in self._round.left_out],
         )
         return posterior, chain.samples(), design
 

@@ -69,6 +69,12 @@ def test_pending_runs_are_not_proposed_again(known, batch):
     assert member.gain < max(each.gain for each in batch)
 
 
+def test_a_run_that_was_lost_is_not_proposed_again(known, batch):
+    later = planner(known, lost=[batch[0].inputs])
+    one, other = later.forward.coordinates(columns([*later.batch(1), batch[0]]))
+    assert np.linalg.norm(one - other) > 0.2
+
+
 def test_the_expected_reduction_is_that_of_a_process_solved_afresh(known, batch):
     posterior, samples, design = known
     points, emulator = samples[::40], posterior.emulator.at(4.2)

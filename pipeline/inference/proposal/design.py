@@ -18,7 +18,7 @@ class Design:
     """Each input's range, equal at both ends if fixed, and its value in each training run.
 
     `windows` holds that of u0 for each redshift, from the highest. `pending` holds the inputs of
-    runs that are not in the training set yet.
+    runs that are not in the training set yet, and `lost` of those that never will be.
     """
 
     ranges: Mapping[str, tuple[float, float]]
@@ -26,6 +26,7 @@ class Design:
     background: UVTable
     windows: Mapping[float, tuple[float, float]]
     pending: Sequence[Mapping[str, float]] = ()
+    lost: Sequence[Mapping[str, float]] = ()
 
 
 @dataclass(frozen=True, eq=False)

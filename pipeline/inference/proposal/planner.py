@@ -54,7 +54,8 @@ class Planner:
 
         self._variance = Variance(self._wider, self._points)
         self._edges = edges_of(posterior, self._wider, self._points)
-        self._taken = self.forward.coordinates(design.inputs)
+        tried = {n: np.append(design.inputs[n], [run[n] for run in design.lost]) for n in INPUTS}
+        self._taken = self.forward.coordinates(tried)
         self.exploration = self._variance.exploration
         pending = {name: np.array([run[name] for run in design.pending]) for name in INPUTS}
         self._count(self.forward(pending) if design.pending else self._pool[[]])

@@ -123,5 +123,5 @@ class Learner:
         return read_model(self.paths.step("learn", self.name))
 
     def _trials_finished(self) -> int:
-        slots = search._finished(search._study(self._training, self._settings, self._journal))
+        slots = search.finished_trials(self._training, self._settings, self._journal)
         return sum(slot < self._settings.trials for slot in slots)

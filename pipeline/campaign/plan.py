@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .campaign import AnyCampaign
-from .settings import Config
 from .simulations import Simulation
-from .survey import Round, Survey
+from .survey import Survey
 
 Stage = Literal[
     "design", "ics", "simulate", "measure",
@@ -93,11 +92,6 @@ def plan(
         return Plan((*tasks, *ending.tasks), under_way)
     lost = [each for each in survey.side_runs.values() if each.given_up]
     return Plan(blocked=failures(lost)) if lost and ending.finished else ending
-
-
-def judged_rounds(config: Config, survey: Survey) -> list[Round]:
-    """The rounds whose posteriors decide convergence, oldest first."""
-    return list(survey.rounds[-config.propose.convergence.rounds - 1 :])
 
 
 def _next_stage(simulation: Simulation) -> Task:

@@ -21,7 +21,7 @@ from .analysing import Analyst
 from .campaign import Campaign
 from .forest_inputs import uv_background
 from .keys import plain
-from .plan import judged_rounds
+from .probes.forest import judged_rounds
 from .side_runs import SideRun
 from .simulations import Simulation
 from .survey import Round, Survey, stored

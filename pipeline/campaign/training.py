@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.arrays import Floats
-from ..common.errors import InputError
 from ..common.files import read_json
 from ..common.provenance import stamp
 from ..emulator.table import TrainingTable, read_training_table, write_training_table
@@ -19,7 +18,7 @@ from .campaign import Campaign, storing
 from .keys import plain
 from .layout import record_of
 from .settings import Config
-from .simulations import Simulation
+from .simulations import Simulation, common_provenance
 from .survey import Record, Round, Survey
 
 _FLUX_RECORD = {"T0": "T0_K", "gamma_igm": "gamma_igm", "u0": "u0_eV_per_proton"}
@@ -46,7 +45,7 @@ def train_round(campaign: Campaign, survey: Survey, round_: Round) -> None:
             round_.training_key,
             simulations=[each.id for each in round_.training],
             left_out={str(s.id): s.history.failure or "excluded" for s in round_.left_out},
-            run=_common_provenance(round_.training),
+            run=common_provenance(round_.training),
             fixed_inputs=config.fixed_inputs,
             tau_eff=[config.spectra.tau_eff_amplitude, config.spectra.tau_eff_exponent],
         )
@@ -116,20 +115,3 @@ def thermal_state(simulation: Simulation) -> dict[str, list[float]]:
     """T0, gamma_igm and u0 at each redshift."""
     record = read_json(record_of(simulation.paths.flux)) or {}
     return {name: record[key] for name, key in _FLUX_RECORD.items()}
-
-
-def _common_provenance(simulations: Sequence[Simulation]) -> dict[str, Any]:
-    if not simulations:
-        raise InputError("No run is left to train on. Exclude fewer.")
-    runs = {each.id: (read_json(record_of(each.paths.flux)) or {})["run"] for each in simulations}
-    first: dict[str, Any] = runs[simulations[0].id]
-    for name in first:
-        values = [run[name] for run in runs.values()]
-        usual = max(values, key=values.count)
-        if odd := {sim_id: run[name] for sim_id, run in runs.items() if run[name] != usual}:
-            raise InputError(
-                f"A training set cannot mix runs: the {name} of simulation {min(odd)} is "
-                f"{odd[min(odd)]}, and of most others {usual}. Set training.exclude: {list(odd)}, "
-                "or delete those folders and run them again."
-            )
-    return first

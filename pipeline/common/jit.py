@@ -73,7 +73,12 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
 
 
 def jit(**options: Any) -> Callable[[Function], Function]:
-    """`numba.njit`, cached, without the GIL and with NumPy's rules for division by zero."""
+    """`numba.njit`, cached, without the GIL and with NumPy's rules for division by zero.
+
+    A function with `fastmath` is always inlined. A call would otherwise reach another copy of it,
+    which rounds differently, in the process that compiles than in those that read the cache.
+    """
+    options = {"forceinline": bool(options.get("fastmath")), **options}
 
     def compiled(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)

@@ -16,7 +16,7 @@ from .interface import JOB_ID, SCRIPT, Cause, SchedulerDown
 from .ledger import Ledger, live_ledger, read_ledger
 from .sessions import end_sessions
 
-_POLL_S = 0.02
+_POLL_S, _IDLE_POLL_S = 0.02, 0.1
 _GATE = f'read -r {JOB_ID} && export {JOB_ID} && exec bash "$@" </dev/null'
 
 
@@ -32,7 +32,7 @@ class Runner:
             if self.ledger.waiting and (slots := self._free_slots()) > 0:
                 for item in self._ready()[:slots]:
                     self._start(item)
-            time.sleep(_POLL_S)
+            time.sleep(_POLL_S if self.children else _IDLE_POLL_S)
 
     def _collect(self) -> None:
         for item, (child, began) in list(self.children.items()):

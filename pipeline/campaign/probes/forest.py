@@ -8,7 +8,7 @@ from functools import cached_property
 from ...common.errors import DarkforestError
 from ..keys import Keys
 from ..layout import record_of
-from ..plan import Plan, Task, judged_rounds
+from ..plan import Plan, Task
 from ..settings import Config
 from ..side_runs import SideRun, side_runs_of, wanted_side_runs
 from ..simulations import Planned, Simulation
@@ -194,6 +194,11 @@ def analysis_tasks(round_: Round, names: Collection[str]) -> Iterator[Task]:
     if stale and not round_.trained:
         yield Task("train", round_.number)
     yield from (Task("sample", round_.number, analysis=name) for name in stale)
+
+
+def judged_rounds(config: Config, survey: Survey) -> list[Round]:
+    """The rounds whose posteriors decide convergence, oldest first."""
+    return list(survey.rounds[-config.propose.convergence.rounds - 1 :])
 
 
 def batch_size(config: Config, survey: Survey) -> int:

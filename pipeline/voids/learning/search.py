@@ -77,7 +77,7 @@ def tuned(training: TrainingSet, settings: LearningSettings, journal: Path) -> L
     """The settings with the best trial's hyperparameters. Every trial must have finished."""
     if not settings.trials:
         return settings
-    finished = _finished(_study(training, settings, journal))
+    finished = finished_trials(training, settings, journal)
     if left := len(set(range(settings.trials)) - finished.keys()):
         raise DarkforestError(f"{left} trials in {journal} have not finished. Search again.")
     trials = (finished[slot] for slot in range(settings.trials))
@@ -85,6 +85,12 @@ def tuned(training: TrainingSet, settings: LearningSettings, journal: Path) -> L
     if not losses:
         raise DarkforestError(f"Every trial in {journal} diverged. Lower the learning rate.")
     return settings.model_copy(update=min(losses, key=lambda each: each[0] or 0)[1])
+
+
+def finished_trials(
+    training: TrainingSet, settings: LearningSettings, journal: Path
+) -> "dict[int, FrozenTrial]":
+    return _finished(_study(training, settings, journal))
 
 
 def _study(training: TrainingSet, settings: LearningSettings, journal: Path) -> "Study":

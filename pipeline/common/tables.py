@@ -33,7 +33,7 @@ _BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
 _NAME = re.compile(rf"(?:{_BRACKETED}|\S)+(?:\s+(?=[\[(])(?:{_BRACKETED}|\S)+)*")
 #: How a title, a note or a header begins, unlike a row whose first number is missing.
 _WORDS = re.compile(r"(?!(?:n/?a|nan|inf|null|none|missing)$)[^\W\d][^\d]*", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(].*|-*|(?:1|h|s|km|Mpc)(?:[/ ^].*)?|K|eV.*")
+_UNIT = re.compile(r"[\[(].*|-*|(?:1|h|s|km|[kMG]pc|Msun)(?:[/ ^].*)?|K|eV.*")
 
 
 @dataclass(frozen=True)
@@ -251,7 +251,8 @@ def _header(above: list[str], delimiter: str, width: int) -> Cells:
             cells = cells[min(_indent(cells), max(len(cells) - width, 0)) :]
             if len(cells) != width or _is_data(cells):
                 continue
-            if not units and all(map(_UNIT.fullmatch, cells)):
+            # A dash stands for no unit, and is nobody's name for a column.
+            if not units and ("-" in cells or all(map(_UNIT.fullmatch, cells))):
                 units = tuple(cell.strip("[]()-") for cell in cells)
                 break
             pairs = zip(cells, units or [""] * width, strict=True)

@@ -28,6 +28,8 @@ def table(tmp_path, text):
         "k P\n-------\n0.1 20\n0.2 10#remark\n=======\n",
         "k [s km^-1] P (km/s)\n0.1 20\n0.2 10\n",
         "k,P\ns/km,km/s\n0.1,20\n0.2,10\n",
+        "k,P\nm,-\n0.1,20\n0.2,10\n",
+        "k P\n- Msun/h\n0.1 20\n0.2 10\n",
         "# k, P\n0.1 20\n0.2 10\n",
         ",k,P\n,0.1,20\n,0.2,10\n",
         "k P\n\t0.1\t20\n\t0.2\t10\nTable 6\n",

@@ -15,7 +15,7 @@ from ...common.cores import available_cores
 from ...common.errors import InputError
 from ...common.files import read_text
 from ...common.progress import progress
-from ...common.tables import Table, read_table
+from ...common.tables import Table, plain_name, read_table
 from ..catalogue import Catalogue
 from ..store import read_catalogue
 from .training_set import TrainingSet, properties, training_set
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _ID_COLUMNS = ("id", "sim_id", "sim", "simulation", "run", "index", "realization", "")
 #: The subsample, redshift and subvolume, which VIDE appends to a name.
 _VIDE_ENDING = re.compile(r"_ss[\d.]+_z[\d.]+_d\d+$")
+_COMMENTED_ROW = re.compile(r"\s*#[-+\d\s,;|eE]*\.\d[-+.\d\s,;|eE]*")
 _CATALOGUES_PER_PROCESS = 50
 
 
@@ -43,8 +44,17 @@ def read_tree(
             f"{paths[orphans[-1]]} is of simulation {orphans[-1]}, which {table} lacks. Rows count "
             "from 0 unless a column named id numbers them. Check that the table is whole."
         )
-    for column in (index for index, name in enumerate(names) if name.casefold() == "omega_m"):
+    checked = [
         _check_omega_m(paths, {each: row[column] for each, row in parameters.items()}, table)
+        for column, name in enumerate(names)
+        if plain_name(name) in ("omega_m", "omegam")
+    ]
+    if 0 in parameters and min(paths) == 1 and not any(checked):
+        log.warning(
+            "The catalogues start at 1, but %s starts at simulation 0. If its first row is "
+            "simulation 1, every row is misplaced: number them in a column named id.",
+            table,
+        )
     read = _read_all(paths)
     found = {each: read.get(each, "") for each in sorted(parameters)}
     missing = {each: fault for each, fault in found.items() if isinstance(fault, str)}
@@ -57,7 +67,8 @@ def read_tree(
 def read_parameters(path: Path) -> tuple[list[str], dict[int, Floats]]:
     """The parameters' names, and each simulation's values."""
     table = read_table(path)
-    names = [re.sub(r"[\s-]+", "_", name.casefold()) for name in table.names]
+    titles = [re.sub(r"\s+\[.*\]$", "", name) for name in table.names]
+    names = [re.sub(r"[\s-]+", "_", title.casefold()) for title in titles]
     if not names or len(set(names)) < len(names):
         raise InputError(
             f"{path} needs a header that names each column once, such as "
@@ -76,18 +87,23 @@ def read_parameters(path: Path) -> tuple[list[str], dict[int, Floats]]:
     first = values[:, 0]
     if numbering is None and not (first % 1).any() and len(set(first)) == len(first) > 2:
         raise InputError(
-            f"{path}: the column {table.names[kept[0]]} seems to number the simulations. "
+            f"{path}: the column {titles[kept[0]]} seems to number the simulations. "
             "Name it id or, if it does not, add a column of that name."
         )
     ids = _row_numbers(table) if numbering is None else _stated_numbers(table, numbering)
-    return [table.names[index] for index in kept], dict(zip(ids, values, strict=True))
+    return [titles[index] for index in kept], dict(zip(ids, values, strict=True))
 
 
 def _row_numbers(table: Table) -> list[int]:
     """A row that was blanked or commented out would give every later one to the wrong run."""
-    for row in np.flatnonzero(np.diff(table.line_numbers) > 1)[:1]:
+    first, last = table.line_numbers[0], table.line_numbers[-1]
+    gaps = set(range(first, last)) - set(table.line_numbers)
+    for number, line in enumerate(read_text(table.path).splitlines()[: first - 1], start=1):
+        if _COMMENTED_ROW.fullmatch(line):
+            gaps.add(number)
+    if gaps:
         raise InputError(
-            f"{table.path}, line {table.line_numbers[row] + 1} interrupts the rows, so those "
+            f"{table.path}, line {min(gaps)} interrupts the rows, so those "
             "below cannot be numbered safely. Restore or delete it, or add a column named id."
         )
     return list(range(len(table.rows)))
@@ -144,8 +160,8 @@ def _number_and_kind(path: Path, folder: Path) -> tuple[int, str]:
     )
 
 
-def _check_omega_m(paths: dict[int, Path], omega_m: dict[int, float], table: Path) -> None:
-    """VIDE notes each run's Omega_m, which shows whether the table belongs to the tree."""
+def _check_omega_m(paths: dict[int, Path], omega_m: dict[int, float], table: Path) -> bool:
+    """Whether VIDE noted each run's Omega_m, which shows that the table belongs to the tree."""
     noted = {}
     for each, path in paths.items():
         info = path.with_name("sample_info.txt")
@@ -153,7 +169,7 @@ def _check_omega_m(paths: dict[int, Path], omega_m: dict[int, float], table: Pat
             noted[each] = float(found[1])
     if len(noted) > 1 and len(set(noted.values())) == 1:
         log.warning("VIDE was given one Omega_m for every run, so the table cannot be checked.")
-        return
+        return False
     for each, value in noted.items():
         if abs(value - omega_m[each]) > 1e-3:
             raise InputError(
@@ -161,6 +177,7 @@ def _check_omega_m(paths: dict[int, Path], omega_m: dict[int, float], table: Pat
                 f"gives simulation {each} {omega_m[each]:g}. Use this suite's own table, whole "
                 "and in its order."
             )
+    return bool(noted)
 
 
 def _read_all(paths: dict[int, Path]) -> dict[int, Catalogue | str]:

@@ -39,6 +39,8 @@ def test_catalogues_meet_their_rows_by_number_and_gaps_are_reported(tmp_path, mo
         (lambda lines: lines[:1] + lines[2:], "Omega_m 0.1, but .* gives simulation 0 0.11"),
         (lambda lines: lines[:3], "simulation 2, which .* lacks"),
         (lambda lines: [*lines[:2], f"# {lines[2]}", *lines[3:]], "line 3 interrupts"),
+        (lambda lines: ["a b", f"# {lines[1]}", *lines[2:]], "line 2 interrupts"),
+        (lambda lines: [lines[0], "- m", *lines[2:]], "Omega_m 0.1, but .* simulation 0 0.11"),
         (lambda lines: lines[1:], "needs a header"),
         (lambda lines: ["box a", "2 0.1", "0 0.2", "1 0.3"], "box seems to number the simulations"),
         (lambda lines: ["id a", "0 1", "1 2", "1 3"], "line 4: simulation 1 is repeated"),
@@ -49,6 +51,19 @@ def test_a_table_that_could_misalign_is_refused(tmp_path, edit, message):
     table.write_text("\n".join(edit(table.read_text().splitlines())))
     with pytest.raises(InputError, match=message):
         read_tree(folder, table)
+
+
+def test_units_are_no_part_of_a_name(tmp_path):
+    (table := tmp_path / "params.csv").write_text("scale,h\nm,-\n0.5,0.7\n0.6,0.8\n")
+    assert tree.read_parameters(table)[0] == ["scale", "h"]
+
+
+@pytest.mark.parametrize(("header", "warned"), [("Omega_m sigma_8", False), ("a b", True)])
+def test_catalogues_that_may_count_from_one_bring_a_warning(tmp_path, caplog, header, warned):
+    folder, table = write_tree(tmp_path, [1, 2], rows=6)
+    table.write_text(table.read_text().replace("Omega_m sigma_8", header))
+    read_tree(folder, table)
+    assert ("start at 1" in caplog.text) == warned
 
 
 @pytest.mark.parametrize("other", ["Quijote_HR_{}_ss1.0_z0.00_d00", "Quijote_{}_ss1.0_z0.50_d00"])

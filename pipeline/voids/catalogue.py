@@ -13,13 +13,17 @@ from .settings import FinderSettings, TracerSettings
 
 @dataclass(frozen=True)
 class Origin:
-    """What a catalogue was made with. None is for what its files do not record."""
+    """What a catalogue was made with. None is for what its files do not record.
+
+    `partial` is what VIDE's files show of settings that they do not record in full.
+    """
 
     box_mpc_h: float | None = None
     n_tracers: int | None = None
     redshift: float | None = None
     finder: FinderSettings | None = None
     tracers: TracerSettings | None = None
+    partial: dict[str, bool | str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Catalogue:
     density_contrast: Floats
     ellipticity: Floats
     details: dict[str, NDArray[Any]] = field(default_factory=dict)
-    origin: Origin = Origin()
+    origin: Origin = field(default_factory=Origin)
     members: Members | None = None
 
     def __len__(self) -> int:

@@ -155,16 +155,20 @@ def _origin(folder: Path, prefix: str, sample: str) -> Origin:
         except ValueError:
             raise InputError(f"In {info}, {name} is {facts[name]!r}. Write a number.") from None
 
+    top_level_only, cut = next(key for key, own in _PREFIXES.items() if own == prefix)
     finder = tracers = None
+    partial: dict[str, bool | str | None] = {}
     if _GIGANTES.fullmatch(sample):
-        top_level_only, cut = next(key for key, own in _PREFIXES.items() if own == prefix)
         finder = FinderSettings(
             top_level_only=top_level_only,
             max_central_density=FinderSettings().max_central_density if cut else None,
             min_radius_mpc_h=number(_SMALLEST) or 2.0,
         )
-        shifted = number(_SHIFTED)
-        tracers = TracerSettings(redshift_space="z" if shifted else None)
+        tracers = TracerSettings(redshift_space="z" if number(_SHIFTED) else None)
+    else:
+        partial = {"finder.top_level_only": top_level_only, "finder.central_density_cut": cut}
+        if _SHIFTED in facts:
+            partial["tracers.redshift_space"] = "z" if number(_SHIFTED) else None
     count = number(_TRACERS)
     redshift = re.search(r"_z(\d+\.\d+)_d\d+$", sample)
     return Origin(
@@ -173,4 +177,5 @@ def _origin(folder: Path, prefix: str, sample: str) -> Origin:
         float(redshift[1]) if redshift else None,
         finder,
         tracers,
+        partial,
     )

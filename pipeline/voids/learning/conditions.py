@@ -14,6 +14,8 @@ _GROUPS = {
     "finder": "finder settings",
     "tracers": "tracer selection",
 }
+#: What is recorded only where its whole group is.
+_WITNESSES = {"box_mpc_h", "redshift", "finder.merging_threshold", "tracers.kind"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,10 @@ class Comparison:
 
 
 def conditions_of(origin: Origin) -> Conditions:
-    """The number of tracers and the seed of their subsample may vary, and so are left out."""
-    found: Conditions = {}
+    """The seed of a subsample may vary, and so is left out."""
+    found: Conditions = dict(origin.partial)
+    if origin.n_tracers is not None:
+        found["n_tracers"] = origin.n_tracers
     for name, digits in (("box_mpc_h", 3), ("redshift", 2)):
         if (value := getattr(origin, name)) is not None:
             found[name] = round(float(value), digits) + 0.0
@@ -37,6 +41,7 @@ def conditions_of(origin: Origin) -> Conditions:
 
 
 def compare(own: Conditions, expected: Conditions) -> Comparison:
+    """The number of tracers counts only where both state it: a suite of halos has no one number."""
     different = [
         f"{name} is {value}, not {expected[name]}"
         for name, value in own.items()
@@ -46,7 +51,7 @@ def compare(own: Conditions, expected: Conditions) -> Comparison:
 
 
 def unrecorded(conditions: Conditions) -> list[str]:
-    return [group for group in _GROUPS.values() if group not in _groups(set(conditions))]
+    return _groups(_WITNESSES - conditions.keys())
 
 
 def _groups(names: set[str]) -> list[str]:

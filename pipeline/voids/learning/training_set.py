@@ -82,6 +82,8 @@ def training_set(
     if orphans := [each for each in ids if each not in parameters]:
         raise InputError(f"Simulation {orphans[0]} has a catalogue, but no parameters. Add them.")
     conditions = conditions_of(catalogues[ids[0]].origin)
+    if len({each.origin.n_tracers for each in catalogues.values()}) > 1:
+        conditions.pop("n_tracers", None)
     for each in ids:
         found = compare(conditions_of(catalogues[each].origin), conditions)
         faults = found.different + [f"only one records its {what}" for what in found.unrecorded]

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from darkforest.pipeline.common.errors import InputError
+from darkforest.pipeline.voids.learning.conditions import conditions_of
 from darkforest.pipeline.voids.learning.inference import infer
 from darkforest.pipeline.voids.learning.settings import LearningSettings
 from darkforest.pipeline.voids.learning.train import train
+from darkforest.pipeline.voids.learning.training_set import training_set
 from darkforest.pipeline.voids.settings import FinderSettings, TracerSettings
+from darkforest.pipeline.voids.store import read_catalogue
 
-from .suites import ORIGIN, drawn, suite
+from .suites import NAMES, ORIGIN, drawn, suite, write_sample
 
 VOIDS = (150, 250)
 NEW = drawn(1, 5, VOIDS)[0][0]
@@ -27,13 +30,14 @@ def made_with(**changes):
 def test_further_catalogues_of_the_suite_are_accepted(model):
     catalogues = {str(each): one for each, one in drawn(300, 1, VOIDS)[0].items()}
     assert infer(model, catalogues).mean.shape == (300, 3)
-    assert infer(model, made_with(n_tracers=6000, tracers=TracerSettings(seed=3))).mean.size == 3
+    assert infer(model, made_with(tracers=TracerSettings(seed=3))).mean.size == 3
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"box_mpc_h": 500.0}, "box_mpc_h is 500.0, not 250.0"),
+        ({"n_tracers": 4500}, "n_tracers is 4500, not 5000"),
         ({"redshift": 0.5}, "redshift is 0.5, not 0.0"),
         ({"finder": FinderSettings(merging_threshold=None)}, "merging_threshold is None, not 0.2"),
         ({"tracers": TracerSettings(redshift_space="z")}, "redshift_space is z, not None"),
@@ -42,6 +46,40 @@ def test_further_catalogues_of_the_suite_are_accepted(model):
 def test_a_recorded_difference_is_refused_whatever_the_options(model, change, message):
     with pytest.raises(InputError, match=message):
         infer(model, made_with(**change), assume_same=True, extrapolate=True)
+
+
+def test_the_number_of_tracers_is_free_if_it_varied_in_training(model):
+    catalogues, parameters = drawn(2, 0)
+    catalogues[1] = replace(catalogues[1], origin=replace(ORIGIN, n_tracers=7000))
+    varied = replace(model, conditions=training_set(catalogues, parameters, NAMES).conditions)
+    assert infer(varied, made_with(n_tracers=6000)).mean.size == 3
+
+
+@pytest.mark.parametrize(
+    ("prefix", "shifted", "message"),
+    [
+        ("", 1, "redshift_space is z, not None"),
+        ("untrimmed_dencut_", 0, "top_level_only is False, not True"),
+        ("trimmed_nodencut_", 0, "central_density_cut is False, not True"),
+    ],
+)
+def test_what_vides_files_show_of_their_settings_must_agree(
+    model, tmp_path, caplog, prefix, shifted, message
+):
+    def origin(run, prefix, shifted):
+        write_sample(tmp_path, run, "mine{}")
+        folder = tmp_path / f"sample_mine{run}"
+        for path in list(folder.glob("*.out")):
+            path.rename(folder / f"{prefix}{path.name}")
+        (folder / "sample_info.txt").write_text(f"Peculiar velocities included: {shifted}\n")
+        return read_catalogue(next(folder.glob("*centers*"))).origin
+
+    usual = origin(0, "", 0)
+    of_vide = replace(model, conditions=conditions_of(usual))
+    infer(of_vide, {"new": replace(NEW, origin=usual)})
+    assert "records its box size, redshift, finder settings, tracer selection" in caplog.text
+    with pytest.raises(InputError, match=message):
+        infer(of_vide, {"new": replace(NEW, origin=origin(1, prefix, shifted))}, assume_same=True)
 
 
 def test_unrecorded_settings_must_be_vouched_for(model):

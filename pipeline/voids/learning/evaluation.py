@@ -1,5 +1,6 @@
 """How well a model does on simulations that it never saw."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from .settings import FOLDS
 from .split import folds
 from .train import train
 from .training_set import TrainingSet
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ def evaluate(
     columns = [training.param_names.index(name) for name in model.param_names]
     estimate = model.predict([training.catalogues[row] for row in rows], device=device)
     truth = training.params[rows][:, columns]
+    _warn_of_repeats(_count_among(truth, model.params))
     return Evaluation(model.settings.network, 1, training.sim_id[rows], truth, estimate)
 
 
@@ -88,12 +92,14 @@ def cross_validate(model: Model, training: TrainingSet, *, device: str = "auto")
     if model.training_key != training.key:
         raise InputError("The model was not trained on this set. Give its own, or use one fold.")
     fold_of = folds(len(training), model.settings.seed)
-    estimates = []
+    estimates, repeats = [], 0
     for fold in tracked(range(FOLDS), "Folds"):
         rows = np.flatnonzero(fold_of == fold)
         unseen = training.fingerprints[rows[0]] not in model.seen
         own = model if unseen else train(training, model.settings, test_fold=fold, device=device)
         estimates.append(own.predict([training.catalogues[row] for row in rows], device=device))
+        repeats += _count_among(training.params[rows], own.params)
+    _warn_of_repeats(repeats)
     place = np.argsort(np.argsort(fold_of, kind="stable"))
     pooled = {
         name: np.concatenate([getattr(each, name) for each in estimates])[place]
@@ -101,6 +107,20 @@ def cross_validate(model: Model, training: TrainingSet, *, device: str = "auto")
     }
     estimate = Estimate(model.param_names, **pooled)
     return Evaluation(model.settings.network, FOLDS, training.sim_id, training.params, estimate)
+
+
+def _count_among(tested: Floats, taught: Floats) -> int:
+    return sum(bool(np.isclose(row, taught, rtol=1e-6, atol=0).all(axis=1).any()) for row in tested)
+
+
+def _warn_of_repeats(count: int) -> None:
+    """Another subsample of a training simulation has other voids, but is no fair test."""
+    if count:
+        log.warning(
+            "%d test catalogues have the very parameters of a training catalogue. The scores may "
+            "be too good, above all if they come from the same simulations.",
+            count,
+        )
 
 
 def write_evaluation(path: Path, evaluation: Evaluation) -> None:

@@ -39,7 +39,7 @@ def infer(
         if fingerprint(voids) in model.seen:
             log.warning("The model was trained on %s, so this is no test of it.", name)
     estimate = model.predict(sets, device=device)
-    low, high = model.ranges.T
+    low, high = model.params.min(axis=0), model.params.max(axis=0)
     for row, column in np.argwhere((estimate.mean < low) | (estimate.mean > high)):
         log.warning(
             "%s: %s lies beyond the training range, %.4g to %.4g, and so may the truth.",

@@ -86,15 +86,15 @@ class Network:
 
 @dataclass(frozen=True)
 class Model:
-    """`prior` and `ranges` are those of the training parameters.
+    """`seen` are the fingerprints of the catalogues that it was trained or validated on.
 
-    `seen` are the fingerprints of the catalogues that it was trained or validated on.
+    `params` are their parameters, and `prior` the mean and scatter of those.
     """
 
     param_names: tuple[str, ...]
     network: Network
     prior: Scaling
-    ranges: Floats
+    params: Floats
     calibration: Calibration
     domain: Domain
     conditions: Conditions

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from ...common.settings import Range, Settings
 
 #: Raised whenever the same training set and settings would give another model.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 
 #: The simulations are dealt into this many parts: one to test, one to validate, the rest to train.
 FOLDS = 10

@@ -1,8 +1,7 @@
 """From a training set to a calibrated model."""
 
+import logging
 from dataclasses import replace
-
-import numpy as np
 
 from ...common.errors import DarkforestError
 from ...common.progress import progress
@@ -13,6 +12,11 @@ from .model import Model, Network
 from .settings import LearningSettings
 from .split import lesson
 from .training_set import TrainingSet
+
+log = logging.getLogger(__name__)
+
+#: With fewer simulations to calibrate on, the scale of the errors is uncertain by over 13%.
+_FEW_VALIDATED = 30
 
 
 def train(
@@ -40,13 +44,18 @@ def train(
     outputs = network.outputs(taught.inputs[best.validated], len(training.param_names), device)
     truth = taught.targets[best.validated].astype(float)
     calibration = calibrate(truth, best.held_out, outputs)
+    if len(truth) < _FEW_VALIDATED and not test_fold:
+        log.warning(
+            "The errors are calibrated on only %d simulations, so their size is uncertain by about "
+            "%.0f%%. More members, or more simulations, give more.",
+            *(len(truth), 100 / (2 * len(truth)) ** 0.5),
+        )
     needed = (each for each in best.checkpoints if calibration.constrained[each.columns].any())
-    params = training.params[taught.rows]
     return Model(
         training.param_names,
         replace(network, checkpoints=tuple(needed)),
         taught.target_scaling,
-        np.column_stack([params.min(axis=0), params.max(axis=0)]),
+        training.params[taught.rows],
         calibration,
         Domain(summarize([training.catalogues[row] for row in taught.rows])),
         training.conditions,

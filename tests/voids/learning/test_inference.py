@@ -5,6 +5,7 @@ import pytest
 
 from darkforest.pipeline.common.errors import InputError
 from darkforest.pipeline.voids.learning.conditions import conditions_of
+from darkforest.pipeline.voids.learning.evaluation import evaluate
 from darkforest.pipeline.voids.learning.inference import infer
 from darkforest.pipeline.voids.learning.settings import LearningSettings
 from darkforest.pipeline.voids.learning.train import train
@@ -101,6 +102,23 @@ def test_a_catalogue_far_outside_needs_extrapolate(model, catalogue, cause):
     with pytest.raises(InputError, match=f"new lies far outside .*{cause}"):
         infer(model, {"new": catalogue})
     assert np.isfinite(infer(model, {"new": catalogue}, extrapolate=True).sigma).all()
+
+
+def test_other_catalogues_of_the_training_simulations_are_no_fair_test(model, caplog):
+    evaluate(model, suite(40, 0, VOIDS))
+    assert not caplog.text
+    catalogues, parameters = drawn(40, 0, VOIDS)
+    again = {each: replace(one, radius=one.radius * 1.001) for each, one in catalogues.items()}
+    evaluate(model, training_set(again, parameters, NAMES))
+    assert "36 test catalogues have the very parameters" in caplog.text
+
+
+@pytest.mark.parametrize("members", [1, 9])
+def test_errors_that_rest_on_a_few_simulations_bring_a_warning(caplog, members):
+    train(suite(40, 0), LearningSettings(network="contrast", members=members, epochs=1))
+    assert (
+        ("calibrated on only 4 simulations" in caplog.text) == bool(caplog.text) == (members == 1)
+    )
 
 
 def test_an_impossible_void_is_named(model):

@@ -1,6 +1,5 @@
 """Catalogues on disk: HDF5, CSV with its record beside it, and VIDE's text files."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..common.errors import InputError
 from ..common.files import read_json, read_text, replacing, write_json, write_text
-from ..common.hdf5 import bounded
+from ..common.hdf5 import bounded, write_attributes
 from ..common.provenance import digest, require_known_format, stamp
 from ..common.tables import Table, plain_name, read_columns
 from .catalogue import DETAILS, ESSENTIALS, Catalogue, Members, Origin, from_columns, table_text
@@ -30,8 +29,7 @@ def write_catalogue(
 ) -> None:
     """Write HDF5, whole or not at all. `attributes`, such as a campaign's stamp, add to its own."""
     with replacing(path) as temporary, h5py.File(temporary, "w") as file:
-        for name, value in {**_record(catalogue), **(attributes or {})}.items():
-            file.attrs[name] = value if np.isscalar(value) else json.dumps(value)
+        write_attributes(file, {**_record(catalogue), **(attributes or {})})
         for name, values in catalogue.columns().items():
             file[f"voids/{name}"] = values
         for name, values in vars(catalogue.members).items() if catalogue.members else ():

@@ -77,7 +77,7 @@ def test_centres_and_shapes_are_joined_by_id(tmp_path, catalogue):
     read = read_catalogue(shapes)
     assert np.array_equal(read.ellipticity, catalogue.ellipticity)
     assert read.origin == Origin(100, 2000, partial=read.origin.partial)
-    assert read.origin.partial["tracers.redshift_space"] is None
+    assert read.origin.partial["tracers.redshift_space"] == "z"
     edit(shapes, lambda lines: lines[:-1])
     with pytest.raises(InputError, match="do not list the same void IDs"):
         read_catalogue(tmp_path)

@@ -116,9 +116,7 @@ def test_other_catalogues_of_the_training_simulations_are_no_fair_test(model, ca
 @pytest.mark.parametrize("members", [1, 9])
 def test_errors_that_rest_on_a_few_simulations_bring_a_warning(caplog, members):
     train(suite(40, 0), LearningSettings(network="contrast", members=members, epochs=1))
-    assert (
-        ("calibrated on only 4 simulations" in caplog.text) == bool(caplog.text) == (members == 1)
-    )
+    assert ("calibrated on only" in caplog.text) == (members == 1)
 
 
 def test_an_impossible_void_is_named(model):

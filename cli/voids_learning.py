@@ -15,7 +15,7 @@ from .option_settings import settings_from
 
 if TYPE_CHECKING:
     from ..pipeline.voids.learning.evaluation import Evaluation
-    from ..pipeline.voids.learning.model import Estimate, Model
+    from ..pipeline.voids.learning.model import Model
     from ..pipeline.voids.learning.training_set import TrainingSet
 
 Result = TypeVar("Result")
@@ -195,7 +195,7 @@ def infer(
 
     model = read_model(path)
     named = {str(each): read_catalogue(each) for each in catalogues}
-    print_estimate(inference.infer(model, named, **options), list(named), as_json)
+    _print_posteriors(inference.infer(model, named, **options), as_json)
 
 
 @click.command()
@@ -262,15 +262,14 @@ def print_model(model: "Model", path: Path, as_json: bool) -> None:
         click.echo(f"{name:>12}  validation R^2 {found['validation_r2']:5.2f}{verdict}")
 
 
-def print_estimate(estimate: "Estimate", names: list[str], as_json: bool) -> None:
-    rows = dict(zip(names, estimate.rows(), strict=True))
+def _print_posteriors(posteriors: dict[str, dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        listed = [{"catalogue": name, "parameters": row} for name, row in rows.items()]
+        listed = [{"catalogue": name, **each} for name, each in posteriors.items()]
         click.echo(json.dumps({"catalogues": listed}))
         return
-    for name, row in rows.items():
-        click.echo(name)
-        for parameter, found in row.items():
+    for name, each in posteriors.items():
+        click.echo(name + ": NOT CALIBRATED, far outside the training set" * bool(each["outside"]))
+        for parameter, found in each["parameters"].items():
             value = "{mean:.4g} +- {sigma:.2g}".format(**found)
             if not found["constrained"]:
                 value = f"unconstrained (the prior is {value})"

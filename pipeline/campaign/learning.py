@@ -13,7 +13,6 @@ from ..voids.learning.settings import LearningSettings
 from ..voids.learning.train import train
 from ..voids.learning.training_set import (
     TrainingSet,
-    properties,
     read_training_set,
     training_set,
     write_training_set,
@@ -93,15 +92,10 @@ class Learner:
         mocks, model = list(self.survey.side_runs.values()), self._model
         common_provenance([*self.round.training, *mocks])
         named = {f"Mock {each.id}": read_catalogue(each.result) for each in mocks}
-        rows = infer(model, named, extrapolate=True).rows()
+        posteriors = infer(model, named, extrapolate=True).values()
         found = [
-            {
-                "id": mock.id,
-                "truth": mock.planned.parameters,
-                "parameters": row,
-                "outside": model.domain.objection(properties(catalogue, name)),
-            }
-            for mock, (name, catalogue), row in zip(mocks, named.items(), rows, strict=True)
+            {"id": mock.id, "truth": mock.planned.parameters, **posterior}
+            for mock, posterior in zip(mocks, posteriors, strict=True)
         ]
         left_out = [each.id for each in self.round.left_out]
         write_json(self.result, stamp(self.key, analysis=self.name, mocks=found, left_out=left_out))

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from ...common.errors import InputError
 from ..catalogue import Catalogue
 from .conditions import Conditions, compare, conditions_of, unrecorded
-from .model import Estimate, Model
+from .model import Model
 from .training_set import fingerprint, properties
 
 log = logging.getLogger(__name__)
@@ -21,17 +22,18 @@ def infer(
     assume_same: bool = False,
     extrapolate: bool = False,
     device: str = "auto",
-) -> Estimate:
-    """One row for each catalogue, which messages call by its key.
+) -> dict[str, dict[str, Any]]:
+    """Under each catalogue's name, its `parameters` and how it lies far `outside`, or None.
 
     `assume_same` vouches for settings that are not recorded. `extrapolate` makes a warning of the
     refusal of a catalogue far outside the training set. Nothing overrides a recorded difference.
     """
-    sets = []
+    sets, objections = [], []
     for name, catalogue in catalogues.items():
         require_conditions(model, conditions_of(catalogue.origin), name, assume_same=assume_same)
         sets.append(voids := properties(catalogue, name))
-        if objection := model.domain.objection(voids):
+        objections.append(objection := model.domain.objection(voids))
+        if objection:
             problem = f"{name} lies far outside the training set ({objection})."
             if not extrapolate:
                 raise InputError(f"{problem}\nCheck its tracers and units, or pass --extrapolate.")
@@ -45,7 +47,10 @@ def infer(
             "%s: %s lies beyond the training range, %.4g to %.4g, and so may the truth.",
             *(list(catalogues)[row], model.param_names[column], low[column], high[column]),
         )
-    return estimate
+    return {
+        name: {"parameters": row, "outside": objection}
+        for name, row, objection in zip(catalogues, estimate.rows(), objections, strict=True)
+    }
 
 
 def require_conditions(model: Model, own: Conditions, name: str, *, assume_same: bool) -> None:

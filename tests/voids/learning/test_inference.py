@@ -30,8 +30,8 @@ def made_with(**changes):
 
 def test_further_catalogues_of_the_suite_are_accepted(model):
     catalogues = {str(each): one for each, one in drawn(300, 1, VOIDS)[0].items()}
-    assert infer(model, catalogues).mean.shape == (300, 3)
-    assert infer(model, made_with(tracers=TracerSettings(seed=3))).mean.size == 3
+    assert [each["outside"] for each in infer(model, catalogues).values()] == [None] * 300
+    assert infer(model, made_with(tracers=TracerSettings(seed=3))) == infer(model, made_with())
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_the_number_of_tracers_is_free_if_it_varied_in_training(model):
     catalogues, parameters = drawn(2, 0)
     catalogues[1] = replace(catalogues[1], origin=replace(ORIGIN, n_tracers=7000))
     varied = replace(model, conditions=training_set(catalogues, parameters, NAMES).conditions)
-    assert infer(varied, made_with(n_tracers=6000)).mean.size == 3
+    assert infer(varied, made_with(n_tracers=6000)) == infer(model, made_with())
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_unrecorded_settings_must_be_vouched_for(model):
     with pytest.raises(InputError, match=r"records its finder settings\. .*--assume-same"):
         infer(model, made_with(finder=None))
     vouched = infer(model, made_with(finder=None), assume_same=True)
-    np.testing.assert_array_equal(vouched.mean, infer(model, made_with()).mean)
+    assert vouched == infer(model, made_with())
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,8 @@ def test_unrecorded_settings_must_be_vouched_for(model):
 def test_a_catalogue_far_outside_needs_extrapolate(model, catalogue, cause):
     with pytest.raises(InputError, match=f"new lies far outside .*{cause}"):
         infer(model, {"new": catalogue})
-    assert np.isfinite(infer(model, {"new": catalogue}, extrapolate=True).sigma).all()
+    found = infer(model, {"new": catalogue}, extrapolate=True)["new"]
+    assert cause in found["outside"] and np.isfinite(found["parameters"]["shape"]["sigma"])
 
 
 def test_other_catalogues_of_the_training_simulations_are_no_fair_test(model, caplog):

@@ -17,6 +17,7 @@ from unittest.mock import patch
 import click
 import numpy as np
 from exact import LOOSE, TRUTHS, Exact, World, distance, preset
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from darkforest.pipeline.campaign.designing import initial_design
@@ -45,6 +46,13 @@ METHODS = {
     "rule": ("production", PAPER_DESIGN),
     "default": ("production", {}),
 }
+LABELS = {
+    "paper": "The paper's emulator and rule",
+    "emulator": "Our emulator",
+    "rule": "Our emulator and rule",
+    "default": "The same from 16 runs: the default",
+}
+COLOURS = ("#777777", "#E69F00", "#009E73", "#0072B2")
 
 
 def configured(method, seed):
@@ -214,6 +222,25 @@ def batch_of_five_s(world, exact, method):
     return time.process_time() - start
 
 
+def draw(campaigns, path):
+    """Each campaign's distance from the exact posterior, in units of the tolerances."""
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for colour, (method, played) in zip(COLOURS, campaigns.items(), strict=False):
+        for index, rounds in enumerate(played):
+            errors = np.array([each["error"][:2] for each in rounds]) / (LIMIT_DEX, MARGINALS_SIGMA)
+            sizes, label = (
+                [each["simulations"] for each in rounds],
+                None if index else LABELS[method],
+            )
+            axes.plot(sizes, errors.max(axis=1), color=colour, lw=1, alpha=0.7, label=label)
+    axes.axhline(1, color="black", ls="--", lw=1)
+    axes.set(xlabel="Simulations", ylabel="Error of the posterior / tolerance", yscale="log")
+    axes.set_ylim(0.2, 60)
+    axes.legend(frameon=False, ncols=2, loc="upper center")
+    figure.savefig(path, metadata={"Date": None})
+
+
 def world_options(command):
     path = click.Path(path_type=Path)
     command = click.option("--folder", type=path, default="build/campaigns")(command)
@@ -226,9 +253,10 @@ def world_options(command):
 @click.option("--first-seed", default=0)
 @click.option("--only", type=click.Choice(list(METHODS)), multiple=True)
 @click.option("--timing/--no-timing", default=True, help="Of a batch of five.")
+@click.option("--figure", type=click.Path(path_type=Path))
 @world_options
-def main(seeds, first_seed, only, timing, folder, boera, as_json):
-    world, found = World(folder, boera), {}
+def main(seeds, first_seed, only, timing, figure, folder, boera, as_json):
+    world, found, campaigns = World(folder, boera), {}, {}
     with threadpool_limits(1):
         exact = {truth: Exact(world, truth) for truth in TRUTHS}
         for method in only or METHODS:
@@ -236,10 +264,14 @@ def main(seeds, first_seed, only, timing, folder, boera, as_json):
             for seed in range(first_seed, first_seed + seeds):
                 for truth in TRUTHS:
                     played[truth].append(campaign(world, exact[truth], method, truth, seed))
-            played["both"] = [each for rounds in played.values() for each in rounds]
+            campaigns[method] = played["both"] = [
+                each for rounds in played.values() for each in rounds
+            ]
             found[method] = {truth: scores(rounds) for truth, rounds in played.items()}
         timed = (method for method in ("paper", "default") if method in found and timing)
         seconds = {method: batch_of_five_s(world, exact["cdm"], method) for method in timed}
+    if figure:
+        draw(campaigns, figure)
     if as_json:
         medians = {
             f"simulations_{name}": each["both"]["simulations"] for name, each in found.items()

@@ -8,16 +8,15 @@ from click.core import ParameterSource
 
 from ..pipeline.campaign.campaign import Campaign
 from ..pipeline.campaign.plan import Stage
-from ..pipeline.campaign.requests import learn_as_far_as, trained_model
 from ..pipeline.campaign.settings import VoidConfig
 from ..pipeline.campaign.survey import Record
+from ..pipeline.campaign.void_requests import learn_as_far_as, trained_model
 from ..pipeline.common.errors import InputError
 from ..pipeline.voids.learning.evaluation import read_evaluation
 from ..pipeline.voids.learning.model import read_model
 from ..pipeline.voids.learning.training_set import read_training_set
 from .context import any_campaign, suggest_next
-from .void_results import inferences_text
-from .voids_learning import print_evaluation, print_figures, print_model
+from .void_results import inferences_text, print_evaluation, print_figures, print_model
 
 
 def train(analysis: str | None, as_json: bool) -> None:

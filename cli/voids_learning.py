@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ..pipeline.common.errors import InputError
-from ..pipeline.report.wording import VOID_SCORES, id_ranges, score_cells
+from ..pipeline.report.wording import id_ranges
 from .context import complete_analysis, json_option
 from .option_settings import settings_from
+from .void_results import print_evaluation, print_figures, print_model, print_posteriors
 
 if TYPE_CHECKING:
-    from ..pipeline.voids.learning.evaluation import Evaluation
-    from ..pipeline.voids.learning.model import Model
-    from ..pipeline.voids.learning.training_set import TrainingSet
+    pass
 
 Result = TypeVar("Result")
 
@@ -195,7 +194,7 @@ def infer(
 
     model = read_model(path)
     named = {str(each): read_catalogue(each) for each in catalogues}
-    _print_posteriors(inference.infer(model, named, **options), as_json)
+    print_posteriors(inference.infer(model, named, **options), as_json)
 
 
 @click.command()
@@ -246,54 +245,6 @@ def evaluate(
     if figures:
         print_figures(training, found, figures)
     _suggest("infer --model", path, "CATALOGUE")
-
-
-def print_model(model: "Model", path: Path, as_json: bool) -> None:
-    summary = model.summary()
-    if as_json:
-        click.echo(json.dumps({"model": str(path), **summary}))
-        return
-    click.echo(
-        f"Trained {model.settings.members} x {model.settings.network} on {len(model.seen)} "
-        f"simulations for {model.settings.epochs} epochs: {path}"
-    )
-    for name, found in summary["parameters"].items():
-        verdict = "" if found["constrained"] else "  unconstrained"
-        click.echo(f"{name:>12}  validation R^2 {found['validation_r2']:5.2f}{verdict}")
-
-
-def _print_posteriors(posteriors: dict[str, dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        listed = [{"catalogue": name, **each} for name, each in posteriors.items()]
-        click.echo(json.dumps({"catalogues": listed}))
-        return
-    for name, each in posteriors.items():
-        click.echo(name + ": NOT CALIBRATED, far outside the training set" * bool(each["outside"]))
-        for parameter, found in each["parameters"].items():
-            value = "{mean:.4g} +- {sigma:.2g}".format(**found)
-            if not found["constrained"]:
-                value = f"unconstrained (the prior is {value})"
-            click.echo(f"{parameter:>12}  {value}")
-
-
-def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(evaluation.summary()))
-        return
-    pooled = f", pooled over {evaluation.folds} folds" if evaluation.folds > 1 else ""
-    click.echo(f"{evaluation.network} on {len(evaluation.sim_id)} held-out simulations{pooled}")
-    click.echo(" " * 12 + "".join(f"{title:>12}" for title, _ in VOID_SCORES.values()))
-    for name, scores in evaluation.scores().items():
-        cells = score_cells(scores, VOID_SCORES)
-        verdict = "" if scores["constrained"] else "  unconstrained"
-        click.echo("".join(f"{cell:>12}" for cell in (name, *cells)) + verdict)
-
-
-def print_figures(training: "TrainingSet", evaluation: "Evaluation", folder: Path) -> None:
-    from ..pipeline.report.void_figures import save_figures
-
-    paths = save_figures(training, evaluation, folder)
-    click.echo(f"Figures: {', '.join(map(str, paths))}", err=True)
 
 
 def _refuse_analysis(analysis: str | None) -> None:

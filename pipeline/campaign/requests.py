@@ -12,11 +12,9 @@ from ..common.errors import DarkforestError, InputError
 from ..common.progress import tracked
 from .campaign import AnyCampaign, Campaign, open_campaign
 from .layout import Layout
-from .plan import ANALYSIS, Stage, Task, failures, plan
+from .plan import ANALYSIS, Task, failures, plan
 from .probes.forest import analysis_tasks, room_for_runs, spent_budget
-from .probes.voids import learning_tasks
 from .records import History, read_jobs
-from .settings import VoidConfig
 from .survey import Record, Round, Survey, survey
 from .tasks import analyse, prepare
 
@@ -156,48 +154,13 @@ def data_errors(campaign: Campaign, round_: Round) -> "Callable[[float, Floats],
     return Analyst(campaign, survey(campaign), round_, name).fractional_errors()
 
 
-def learn_as_far_as(campaign: Campaign[VoidConfig], last: Stage, names: Sequence[str]) -> Round:
-    """Bring these analyses of voids up to date. Only `learn` starts without a model."""
-    round_ = complete_round(campaign)
-    for given in names or [""]:
-        name = _void_analysis(campaign, round_, given, trained=last != "learn")
-        if (last, name) not in round_.steps:
-            raise InputError(
-                "No mock is ready. Name a CATALOGUE, or list `mocks` in campaign.yaml and run "
-                "`darkforest submit`."
-            )
-
-    def due(now: Survey) -> list[Task]:
-        tasks = learning_tasks(now.rounds[0], names, last=last)
-        return [task for task in tasks if (task.stage, last) != ("evaluate", "infer")]
-
-    return analyse(campaign, due).rounds[0]
-
-
-def trained_model(campaign: Campaign[VoidConfig], name: str | None) -> Path:
-    """By default, of the first analysis."""
-    name = _void_analysis(campaign, complete_round(campaign), name, trained=True)
-    return campaign.layout.round(0).step("learn", name)
-
-
 def campaign_of_jobs(root: Path) -> AnyCampaign:
     """Under the last job's settings, so that a broken campaign.yaml cannot keep jobs running."""
     jobs = read_jobs(layout := Layout(root.absolute()))
     return Campaign(layout, jobs[-1].frozen_config()) if jobs else open_campaign(root)
 
 
-def _void_analysis(
-    campaign: Campaign[VoidConfig], round_: Round, name: str | None, *, trained: bool
-) -> str:
-    if not (known := campaign.config.analyses):
-        raise InputError(f"{campaign.layout.config} has no analyses. Add one, as `mine: {{}}`.")
-    _require_known(name := name or next(iter(known)), known)
-    if trained and not round_.record("learn", name):
-        raise InputError(f"{name} has no up-to-date model. Run `darkforest voids train`.")
-    return name
-
-
-def _require_known(name: str, analyses: Collection[str]) -> None:
+def require_analysis(name: str, analyses: Collection[str]) -> None:
     if name not in analyses:
         raise InputError(f"There is no analysis {name!r}. Try {', '.join(analyses)}.")
 
@@ -216,7 +179,7 @@ def _steering_round(campaign: Campaign) -> tuple[Survey, Round]:
 
 
 def _sampled(campaign: Campaign, round_: Round, name: str) -> Record:
-    _require_known(name, campaign.config.analyses)
+    require_analysis(name, campaign.config.analyses)
     if name not in round_.analyses:
         raise InputError(f"{name} waits for its mock or calibration runs. Run `darkforest submit`.")
     state = analyse(campaign, lambda now: analysis_tasks(now.rounds[round_.number], [name]))

@@ -55,3 +55,13 @@ def test_a_cache_that_cannot_be_written_costs_only_time(run, tmp_path):
     assert done.stdout == "28.0 0\n"
     assert "Set NUMBA_CACHE_DIR" in done.stderr
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_process_that_compiles_gets_the_same_bits_as_later_ones(reference, tmp_path):
+    """Or a campaign's result would depend on which of its runs came first on a machine."""
+    later, first = reference.root / "sims/0004", tmp_path / "first"
+    shutil.copytree(later, first, ignore=shutil.ignore_patterns("output", "*.json", "*.h5"))
+    command = [sys.executable, "-m", "darkforest.cli", "simulate", first, "--engine", "builtin"]
+    subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, check=True)
+    energy = "output/PART_001/0/InternalEnergy/000000"
+    assert (first / energy).read_bytes() == (later / energy).read_bytes()

@@ -1,20 +1,18 @@
-"""The quality of the design, and the time of the commands that run on a login node.
+"""The quality of the design, and the CPU time of the commands that run on a login node.
 
 python benchmarks/commands.py [--json]
 """
 
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.stats import qmc
+from voids import run
 
 from darkforest.pipeline.campaign.campaign import open_campaign
 from darkforest.pipeline.campaign.designing import write_design
@@ -37,13 +35,7 @@ TARGETS = {
 
 
 def seconds(*words, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "darkforest.cli", *map(str, words)]
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+    return float(np.median([run("-m", "darkforest.cli", *words)[1] for _ in range(repeats)]))
 
 
 def design_gain(root):

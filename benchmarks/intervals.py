@@ -82,10 +82,10 @@ def main(count, folder, boera, as_json):
         emulator = trained(config, [world.stand_in.run(*each) for each in enumerate(inputs)])
         draws = sample(Prior(exact.posterior), LOOSE).samples()
         truths = np.random.default_rng(0).permutation(draws)
-        mocks = read_json(path) or []
+        mocks = (read_json(path) or {"mocks": []})["mocks"]
         for seed in range(len(mocks), count):
             mocks.append(one_mock(world, emulator, truths[seed], seed))
-            write_json(path, mocks)
+            write_json(path, {"mocks": mocks})
     names = [each.name for each in exact.posterior.prior.sampled]
     found = scores(mocks[:count], names)
     if as_json:

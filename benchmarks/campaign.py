@@ -236,8 +236,8 @@ def draw(campaigns, path):
             axes.plot(sizes, errors.max(axis=1), color=colour, lw=1, alpha=0.7, label=label)
     axes.axhline(1, color="black", ls="--", lw=1)
     axes.set(xlabel="Simulations", ylabel="Error of the posterior / tolerance", yscale="log")
-    axes.set_ylim(0.2, 60)
-    axes.legend(frameon=False, ncols=2, loc="upper center")
+    axes.set_ylim(0.2, 40)  # A round without a limit leaves the frame.
+    figure.legend(frameon=False, ncols=2, loc="outside upper center")
     figure.savefig(path, metadata={"Date": None})
 
 

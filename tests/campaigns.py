@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -51,6 +52,8 @@ class Driver:
 
     def spawn(self, *words, **options):
         command = [sys.executable, "-m", "darkforest.cli", "-C", self.root, *words]
+        # A suite that was started in the background would pass on that it ignores Ctrl-C.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
         )

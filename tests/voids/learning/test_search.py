@@ -30,7 +30,7 @@ def trials_in(journal):
     return optuna.load_study(study_name=None, storage=storage).trials
 
 
-def test_workers_share_a_study_that_prunes_and_beats_poor_settings(tmp_path):
+def test_workers_share_a_study(tmp_path):
     settings, journal = poorly_set(20), tmp_path / "study.journal"
 
     def share(worker):
@@ -44,6 +44,13 @@ def test_workers_share_a_study_that_prunes_and_beats_poor_settings(tmp_path):
     trials = trials_in(journal)
     assert sorted(each.user_attrs["slot"] for each in trials) == list(range(20))
     assert len({each.params.get("learning_rate") for each in trials}) == 20
+
+
+def test_a_study_prunes_and_beats_poor_settings(tmp_path):
+    """With one worker, since what several find depends on the order in which they finish."""
+    settings, journal = poorly_set(12), tmp_path / "study.journal"
+    search(TRAINING, settings, journal, device="cpu")
+    trials = trials_in(journal)
     assert any(each.state.name == "PRUNED" and each.last_step < 6 for each in trials)
     best = min((each for each in trials if each.state.name == "COMPLETE"), key=lambda t: t.value)
     assert best.value < next(each.value for each in trials if not each.params) - 0.5

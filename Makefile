@@ -21,8 +21,9 @@ demo: $(INSTALLED)
 	test -f demo/campaign.yaml || $(BIN)/darkforest init demo --preset smoke
 	$(BIN)/darkforest -C demo run
 
+# One worker more than two cores, since the tests of the schedulers spend much of their time waiting.
 test: $(DEVELOPING)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # The references of settings and commands, which a test holds to the code.
 docs: $(INSTALLED)
